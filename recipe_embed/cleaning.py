@@ -24,6 +24,10 @@ _ENTITY = re.compile(r"&(?:amp;)*(?:#\d{1,7}|#[xX][0-9a-fA-F]{1,6}|[a-zA-Z]\w{1,
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _MARKER = re.compile(r"(?:[-–*](?:\s+|$)|[•▢·]\s*|step ?\d{1,2}(?:[.:)]|\s|$)\s*|\d{1,2}[.)](?:\s+|$))+", re.I)
 _MARKER_STARTS = frozenset("-–*•▢·sS#0123456789")
+_BULLETS = frozenset("-–*•▢·")
+_BULLET = re.compile(r"(?:[-–*] |[•▢·] ?)+")
+_NOTE = r"(?:[^()]|\([^()]*+\))*+"
+_WRAPPED_NOTE = re.compile(rf" \((?:(?P<comma>,{_NOTE})|(?P<bracket>(?=\(){_NOTE}))\)$")
 _HEADING = re.compile(r"#+ .{1,60}(?<![.!])|(?:for the [^.,:]{1,40}|\w+(?: \w+)?):", re.I)
 _STEP_NUMBER = re.compile(r"(?<!\S)(\d{1,2})[.)]\s")
 _COMMA = re.compile(r",\s(?![^()]{0,80}\))")
@@ -60,6 +64,16 @@ def _unescape(entity: re.Match[str]) -> str:
 def one_line(text: str) -> str:
     """Plain text with single spaces."""
     return " ".join(plain_text(text).split())
+
+
+def clean_line(text: str) -> str:
+    """An ingredient line without its bullet, or the extra brackets that WP Recipe Maker puts around notes."""
+    text = one_line(text)
+    if text[:1] in _BULLETS and (bullet := _BULLET.match(text)):
+        text = text[bullet.end() :]
+    if text[-1:] == ")" and (note := _WRAPPED_NOTE.search(text)):
+        text = text[: note.start()] + (note["comma"] or f" {note['bracket']}").rstrip()
+    return text
 
 
 def clean_step(text: str) -> str:

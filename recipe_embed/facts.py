@@ -136,7 +136,7 @@ def _decimal(text: str, grouping: str) -> float:
     if len(marks) == 1:
         grouped = marks[0] in grouping and len(parts[1]) == 3 and len(parts[0]) in (1, 2) and parts[0][0] != "0"
     else:
-        grouped = marks[0] == marks[-1]
+        grouped = marks[0] == marks[-1] and len(parts[-1]) == 3
     return float("".join(parts) if grouped else "".join(parts[:-1]) + "." + parts[-1] + "0" * (not parts[-1]))
 
 

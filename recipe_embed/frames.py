@@ -21,6 +21,8 @@ def is_frame_row(value: Any) -> bool:
 
 def frame_rows(frame: Any) -> Iterator[dict[Any, Any]]:
     """Each row as a dict, with None for missing cells."""
+    if hasattr(type(frame), "itertuples") and frame.index.name is not None and frame.index.name not in frame.columns:
+        frame = frame.reset_index()  # after set_index("title"), the title is no longer a column
     columns = list(frame.columns)
     if len(set(columns)) < len(columns):
         repeated = next(column for column in columns if columns.count(column) > 1)

@@ -26,7 +26,7 @@ _NUMBERED = re.compile(r"(ingredient|step)s?\d+")
 # Keys that are known not to hide ingredients or steps.
 _ASIDE = re.compile(
     r"context|type|slug|host|site(name)?|lang(uage)?|inlanguage|partition|split|difficulty|allergens|equipment|tools?"
-    r"|notes?|comments?|reviews?|publisher|video|diet|index|nutrimentsper100g|minutes"
+    r"|notes?|comments?|reviews?|publisher|video|diet|index(level0)?|nutrimentsper100g|minutes"
     r"|(source|author|image|photo|date|created|updated|rating).*|.*(url|link|time|rating)"
 )
 

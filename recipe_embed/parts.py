@@ -4,7 +4,7 @@ import reprlib
 from collections.abc import Iterator, Mapping, Set
 from typing import Any
 
-from recipe_embed.cleaning import clean_step, decode_cell, one_line, split_ingredients, split_steps
+from recipe_embed.cleaning import clean_line, clean_step, decode_cell, one_line, split_ingredients, split_steps
 from recipe_embed.errors import RecipeError
 from recipe_embed.facts import checked_number, read_nutriments
 from recipe_embed.foods import FoodTable, default_foods
@@ -116,7 +116,7 @@ def read_ingredients(value: Any, foods: FoodTable | None) -> tuple[tuple[Entry, 
     entries: list[Entry] = []
     ingredients: list[Ingredient] = []
     for position, item in enumerate(items):
-        entry = one_line(item) if isinstance(item, str) else _entry(item, f"ingredients[{position}]", foods)
+        entry = clean_line(item) if isinstance(item, str) else _entry(item, f"ingredients[{position}]", foods)
         ingredient = parse_ingredient(entry, foods) if isinstance(entry, str) else _structured(entry, foods)
         if ingredient is not None:
             entries.append(entry)
@@ -129,7 +129,7 @@ def read_ingredients(value: Any, foods: FoodTable | None) -> tuple[tuple[Entry, 
 def _entry(item: Any, field: str, foods: FoodTable | None) -> Entry:
     if isinstance(item, Ingredient):
         if item.text and parse_ingredient(item.text, foods) == item:
-            return one_line(item.text)
+            return clean_line(item.text)
         item = {key: getattr(item, key) for key in _ENTRY_KEYS}
     if not isinstance(item, Mapping):
         raise RecipeError(f"{field}: expected a line of text or a dict, got {reprlib.repr(item)}")
@@ -144,7 +144,7 @@ def _entry(item: Any, field: str, foods: FoodTable | None) -> Entry:
         }
     entry = _checked_entry(given, field, foods)
     if entry.keys() == {"text"}:
-        return entry["text"]
+        return clean_line(entry["text"])
     if entry.keys() & {"name", "text"}:
         return entry
     if item.keys() == {"text"}:
@@ -202,10 +202,10 @@ def _app_line(item: Mapping[str, Any], field: str) -> str:
         return note or _text(item, "originaltext", field) or _text(item, "display", field)
     if item.get("noamount") or not amount.strip("0."):
         amount = unit = ""
-    elif amount != "1" and not unit and isinstance(item["food"], Mapping):
+    elif amount != "1" and not amount.startswith("0") and isinstance(item["food"], Mapping):
         names = {fold(key): name for key, name in item["food"].items()}
         food = _text(names, "pluralname", field) or food
-    return one_line(f"{amount} {unit} {', '.join(filter(None, (food, note)))}")
+    return clean_line(f"{amount} {unit} {', '.join(filter(None, (food, note)))}")
 
 
 def _structured(entry: dict[str, Any], foods: FoodTable | None) -> Ingredient:

@@ -18,7 +18,7 @@ from recipe_embed.ingredient import FrozenNutriments, Ingredient
 from recipe_embed.keys import list_keys
 from recipe_embed.nutriments import Estimate, estimate
 from recipe_embed.parts import Entry, check_text_size, read_ingredients, read_steps
-from recipe_embed.shapes import describe, plain_fields, read_labels, recipes_within
+from recipe_embed.shapes import describe, is_json_ld, plain_fields, read_labels, recipes_within
 
 
 @dataclass(frozen=True, init=False)
@@ -96,6 +96,8 @@ def as_recipe(record: Any, place: str, foods: FoodTable | None = None) -> Recipe
 
 
 def _valid_fields(record: Any, foods: FoodTable | None) -> dict[str, Any]:
+    if isinstance(record, list) and any(map(is_json_ld, record)):
+        record = {"@graph": record}  # a page whose JSON-LD is a list
     if type(record) is not dict and not isinstance(record, Mapping):
         raise RecipeError(_not_a_recipe(record))
     given = plain_fields(record)
@@ -115,7 +117,7 @@ def _valid_fields(record: Any, foods: FoodTable | None) -> dict[str, Any]:
         "servings": read_servings(given.get("servings")),
         "nutriments": FrozenNutriments(read_nutriments(given.get("nutriments"), strict=True)),
         "description": one_line(description) if isinstance(description, str) else "",
-        "cuisine": next(iter(_labels(given.get("cuisine"))), ""),
+        "cuisine": ",".join(_labels(given.get("cuisine"))).partition(",")[0].strip(),
         "tags": _labels(given.get("tags")),
         "_entries": entries,
     }

@@ -1,6 +1,6 @@
 """From a dict of any known shape to the fields of the plain shape. `recipe.py` then validates those."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from recipe_embed.cleaning import decode_cell
@@ -12,7 +12,7 @@ PLAIN_KEYS = frozenset(
     {"id", "title", "ingredients", "steps", "servings", "nutriments", "description", "cuisine", "tags"}
 )
 MAX_NESTING = 16
-_COLLECTION_KEYS = ("recipes", "items", "results", "data")
+_COLLECTION_KEYS = ("items", "results", "data")
 _SHORTEST_METHOD = 8  # words; shorter text under an unknown key is taken for a label
 
 
@@ -44,10 +44,17 @@ def recipes_within(record: Mapping[Any, Any]) -> list[Any] | None:
     for key, value in record.items():
         if fold(key) == "recipe" and isinstance(value, dict):
             return [value]
-        wraps = fold(key) == "recipes" or (fold(key) in _COLLECTION_KEYS and "title" not in fields)
-        if wraps and isinstance(value, list):
+        if isinstance(value, list) and is_envelope_key(key, record):
             return value
     return None
+
+
+def is_envelope_key(key: Any, other_keys: Iterable[Any]) -> bool:
+    """Whether a list under `key` holds recipes. Beside a title, "items" are more likely to be ingredients."""
+    if fold(key) != "recipes" and fold(key) not in _COLLECTION_KEYS:
+        return False
+    fields = layout_of(tuple(other_keys)).fields
+    return not fields.keys() & {"ingredients", "steps"} and (fold(key) == "recipes" or "title" not in fields)
 
 
 def _recipe_nodes(value: Any, depth: int) -> Iterator[dict[str, Any]]:
