@@ -5,6 +5,7 @@ from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from itertools import chain
 from numbers import Real
 
 import numpy as np
@@ -24,6 +25,9 @@ MIN_COVERAGE = 0.9  # the share of a recipe that an estimate must account for be
 MAX_TERMS = 1000
 MAX_TERM_LENGTH = 200
 
+_MANY_CLAUSES = 1000  # a food with this many, such as gluten, takes milliseconds to look up
+_MAX_REMEMBERED = 128
+
 
 class RecipeFilter:
     """Says which recipes pass. Rows are in the order of adding, and close up when some are removed."""
@@ -37,6 +41,7 @@ class RecipeFilter:
         self._recipes: list[Recipe | None] = []
         self._slot_of_row = np.empty(0, np.intp)
         self._has_lines = np.empty(0, np.bool_)
+        self._common: dict[tuple[Words, str], Mask] = {}  # what `_having` gave for foods with very many clauses
         self._values: dict[str, NDArray[np.float64]] = {}  # by nutriment, filled when a limit first needs it
         self._estimates: dict[int, Mapping[str, float]] = {}  # by slot
         self.add(recipes)
@@ -61,6 +66,7 @@ class RecipeFilter:
                 slots.append(slot)
             has_lines[slot - first] = bool(lists)
         self._recipes += added
+        self._common.clear()
         self._has_lines = np.concatenate([self._has_lines, has_lines])
         self._slot_of_row = np.concatenate([self._slot_of_row, np.arange(first, len(self._recipes))])
 
@@ -76,17 +82,18 @@ class RecipeFilter:
         wanted, unwanted, bounds = _foods(include, "include"), _foods(exclude, "exclude"), _bounds(limits)
         passes = np.ones(len(self._recipes), np.bool_)
         for alternatives in wanted:
-            passes &= self._having(alternatives, IS)
+            passes &= np.logical_or.reduce([self._having(food, IS) for food in alternatives])
         if unwanted:
             passes &= self._has_lines  # without them, nothing shows a recipe to be free of anything
-            passes &= ~self._having({food for alternatives in unwanted for food in alternatives}, HOLDS)
+        for food in chain.from_iterable(unwanted):
+            passes &= ~self._having(food, HOLDS)
         for nutriment, (low, high) in bounds.items():
             values = self._column(nutriment)
             passes &= (low <= values) & (values <= high)  # false for NaN, the unknown value
         return passes[self._slot_of_row]
 
     def estimated(self, row: int, limits: Limits) -> dict[str, float]:
-        """The limited values of a row that are estimates from its ingredients, because the recipe does not state them."""
+        """The limited values of a row that the recipe does not state, and that were estimated instead."""
         slot = int(self._slot_of_row[row])
         recipe = self._recipes[slot]
         unstated = [key for key in _bounds(limits) if recipe is not None and key not in recipe.nutriments]
@@ -101,14 +108,15 @@ class RecipeFilter:
                 self._clauses_with[key].append(number)
         return self._slots_with[number]
 
-    def _having(self, foods: Iterable[Words], mark: str) -> Mask:
-        """The slots whose recipe has any of the foods."""
-        numbers: set[int] = set()
-        for food in foods:
-            numbers |= set.intersection(*map(self._clauses_with_any, requirements(food, mark)))
-        slots = np.frombuffer(b"".join(map(self._slots_with.__getitem__, numbers)), np.intc)
+    def _having(self, food: Words, mark: str) -> Mask:
+        """The slots whose recipe has the food."""
+        if (food, mark) in self._common:
+            return self._common[food, mark]
+        numbers = set.intersection(*map(self._clauses_with_any, requirements(food, mark)))
         found = np.zeros(len(self._recipes), np.bool_)
-        found[slots] = True
+        found[np.frombuffer(b"".join(map(self._slots_with.__getitem__, numbers)), np.intc)] = True
+        if len(numbers) >= _MANY_CLAUSES and len(self._common) < _MAX_REMEMBERED:
+            self._common[food, mark] = found
         return found
 
     def _clauses_with_any(self, keys: Words) -> set[int]:

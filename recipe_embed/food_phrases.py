@@ -43,7 +43,7 @@ def clauses(text: str) -> list[str]:
             text = text.replace(idiom, word)
     for joiner in _JOINERS:
         text = text.replace(joiner, ",")
-    return [clause for part in text.split(",") if (clause := part.strip())]
+    return [clause for part in text.split(",") if (clause := part.strip().removeprefix("or "))]
 
 
 def words_of(clause: str) -> Words:

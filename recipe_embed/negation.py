@@ -18,9 +18,9 @@ _VERB = (
 )
 _CUE = re.compile(
     rf"(?:(?P<allergy>(?:allergic|allerg(?:y|ies)|intolerant|intolerance|sensitive) (?:to|of))"
-    rf"|(?:{_NOT}|nothing(?: that)?|without)(?: made| to)? {_VERB}(?:s|ing)?|free (?:- )?(?:of|from)|leave out|other than"
-    r"|(?:anything|everything) but|(?:hold|skip) the|except(?: for)?|exclud(?:e|es|ing)|avoid(?:s|ing)?|omit(?:ting)?"
-    r"|hates?|dislikes?|without|w/o|sans|minus|neither|non|not|no) "
+    rf"|(?:{_NOT}|nothing(?: that)?|without)(?: made| to)? {_VERB}(?:s|ing)?|free (?:- )?(?:of|from)"
+    r"|leave out|other than|(?:anything|everything) but|(?:hold|skip) the|except(?: for)?|exclud(?:e|es|ing)"
+    r"|avoid(?:s|ing)?|omit(?:ting)?|hates?|dislikes?|without|w/o|sans|minus|neither|non|not|no) "
 )
 _LONGEST_CUE = 5  # tokens
 _LONGEST_GAP = 10  # tokens between two foods of a list
@@ -44,6 +44,7 @@ _CONDITIONS = _set("allergy allergies allergic intolerance intolerances intolera
 _ALLERGENS = _set("gluten wheat dairy lactose milk egg nut peanut soy soya sesame sugar grain yeast alcohol oil")
 _ALLERGENS_THAT_ARE_DISHES = _set("meat fish shellfish seafood pork")
 _ALSO_TECHNIQUES = _set("roll wrap toast seed mince batter")  # no-roll pastry, seedless grapes
+_TOOLS = _set("machine maker cooker grinder press pan tin stone thermometer")
 _GLUTEN_FREE = _set("coeliac coeliacs celiac celiacs gf")
 _BEFORE_A_SPAN = _set(", ; : - ( and or but with that which is are who thats im i am a an have has for also something")
 _AFTER_A_SPAN = _set(", ; : - ) . ! ? and or but please")
@@ -105,12 +106,13 @@ def _after_cue(tokens: list[str], start: int) -> _Found | None:
     if not cue:
         return None
     first = start + len(cue[0].split())
-    if _at(tokens, first) == "-" and tokens[start] in ("no", "non"):
-        food = _at(tokens, first + 1)
+    if tokens[start] in ("no", "non"):
+        is_hyphenated = _at(tokens, first) == "-"
+        food = _at(tokens, first + is_hyphenated)
         if food in _ALSO_TECHNIQUES:
             return None
-        if _is_food([food]) and _at(tokens, first + 2) not in ("-", "added"):  # "no-egg pasta" does want pasta
-            return _Found(start, first + 2, [food])
+        if is_hyphenated and _is_food([food]) and _at(tokens, first + 2) not in ("-", "added"):
+            return _Found(start, first + 2, [food])  # "no-egg pasta" does want pasta
     foods, end = _list_from(tokens, first, is_allergy=bool(cue["allergy"]))
     return _Found(start, end, foods) if foods else None
 
@@ -127,8 +129,8 @@ def _list_from(tokens: list[str], position: int, is_allergy: bool) -> tuple[list
         is_last = not following or following in _AFTER_A_LIST
         if not stop and is_allergy and word.isalpha() and (link == "start" or (is_last and link != ",")):
             stop = position + 1  # whatever someone is allergic to counts, known or not
-        if stop and (following in _CONDITIONS or _is_free(tokens, stop + (following == "-"))):
-            break  # "no nut allergy", and the "dairy-free" of "no nuts, dairy-free"
+        if stop and (following in _CONDITIONS | _TOOLS or _is_free(tokens, stop + (following == "-"))):
+            break  # "no nut allergy", "no pasta machine", and the "dairy-free" of "no nuts, dairy-free"
         if stop and (is_last or link != ","):  # "no nuts, chicken curry" does want chicken
             foods.append(" ".join(token for token in tokens[position:stop] if token != "-"))
             position = end = stop

@@ -159,3 +159,12 @@ def test_bad_terms(option, terms, message):
 def test_bad_limits(limits, message):
     with pytest.raises(RecipeError, match=message):
         RecipeFilter().mask(limits=limits)
+
+
+def test_a_remembered_food_is_looked_up_again_after_adding(monkeypatch):
+    monkeypatch.setattr("recipe_embed.filters._MANY_CLAUSES", 1)
+    recipes = RecipeFilter(recipes_of("walnuts", "rice"))
+    for _ in range(2):
+        assert recipes.mask(exclude="nuts").tolist() == [False, True]
+    recipes.add(recipes_of("pecans"))
+    assert recipes.mask(exclude="nuts").tolist() == [False, True, False]

@@ -78,6 +78,8 @@ def test_exclusions_leave_the_query(query, text, exclude):
         "no fuss, chicken and rice",
         "no-churn ice cream",
         "no-roll pastry",
+        "no roll pie crust",
+        "ravioli without a pasta machine",
         "free-range eggs",
         "chicken free range",
         "fat-free yogurt",
