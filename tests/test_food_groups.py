@@ -10,7 +10,8 @@ LINES = {
     "": "1 tsp nutmeg; butternut squash; eggplant; coconut milk; buckwheat flour; water chestnuts; butter beans; "
     "cream of tartar; gluten-free plain flour; vegan mayo; rice noodles; corn tortillas; red wine vinegar; "
     "kidney beans; oyster mushrooms; beef tomatoes; ginger ale; egg-free mayonnaise; non-dairy milk; honeydew; "
-    "1 loaf gluten-free bread; 9-inch cake pan; bread and butter pickles; Romano peppers; sesame-free dressing; 12",
+    "1 loaf gluten-free bread; 9-inch cake pan; bread and butter pickles; Romano peppers; sesame-free dressing; 12; "
+    "pumpkin pie spice",
     "nuts": "100g walnuts; Marzipan; almond milk; almond flour; pine nuts; coconut, almonds",
     "nuts peanuts": "2 tbsp peanut butter; groundnut oil; mixed nuts; satay sauce",
     "nuts milk": "basil pesto; vegan or regular pesto",
@@ -24,12 +25,13 @@ LINES = {
     "fish gluten": "Worcestershire sauce",
     "fish": "anchovies; tuna steaks; salmon loin",
     "shellfish": "king prawns; lump crab meat",
-    "sesame": "tahini; za'atar",
+    "sesame": "tahini; za'atar; mixed seeds",
     "meat pork": "pork loin steaks; streaky bacon; chorizo; pork mince",
     "meat pork shellfish": "bacon-wrapped scallops; prawns & sausage",
     "meat beef": "sirloin steak; beef stock; beef sausages",
     "meat pork beef": "gelatine; pork and beef mince; meatballs",
-    "meat poultry": "chicken broth; turkey breast steaks; chicken livers; veggie or chicken stock",
+    "meat poultry": "chicken broth; turkey breast steaks; chicken livers; veggie or chicken stock; "
+    "vegetarian-fed chicken",
     "meat lamb": "lamb rump",
     "alcohol": "dry sherry; crème de cassis",
     "honey": "runny honey",
