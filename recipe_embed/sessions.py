@@ -1,0 +1,120 @@
+"""ONNX Runtime sessions: the choice of device, and the options that keep them quiet, exact and fast."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from recipe_embed.errors import RecipeError
+
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # read once, on import
+
+import onnxruntime as ort
+
+ort.disable_telemetry_events()  # in case the program imported it first
+
+CUDA, CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
+SWAP_COMMANDS = 'pip uninstall -y onnxruntime onnxruntime-gpu && pip install "onnxruntime-gpu[cuda,cudnn]"'
+Feeds = dict[str, NDArray[Any]]
+
+
+def open_session(graph: Path, device: str, threads: int = 1) -> ort.InferenceSession:
+    options = ort.SessionOptions()
+    # One stream per core beats one stream over all cores, and a session with no pool starts no threads.
+    options.intra_op_num_threads = threads
+    # Without VNNI, x86's uint8 x int8 product saturates. This makes such processors use uint8 x uint8.
+    options.add_session_config_entry("session.x64quantprecision", "1")
+    # A memory plan is kept for every input shape ever seen, and ours keep changing.
+    options.enable_mem_pattern = False
+    # Its warnings are about its own optimiser. Failures still raise.
+    options.log_severity_level = 3
+    if device == "cuda":
+        ort.preload_dlls()  # finds CUDA and cuDNN where pip put them
+    session = ort.InferenceSession(
+        graph,
+        options,
+        [CUDA if device == "cuda" else CPU],
+        # On a CPU the fused kernel is slower than the Add and LayerNormalization that it replaces.
+        disabled_optimizers=[] if device == "cuda" else ["SkipLayerNormFusion"],
+        # Otherwise a CUDA failure, even inside run(), moves the session to the CPU with only a print.
+        enable_fallback=False,
+    )
+    if device == "cuda" and CUDA not in session.get_providers():
+        raise RuntimeError("ONNX Runtime could not load its CUDA provider")
+    return session
+
+
+def choose_device(device: str, probe: Path) -> str:
+    """ "cpu" or "cuda". CUDA works if the graph at `probe` opens on it."""
+    if device not in ("auto", "cpu", "cuda"):
+        raise RecipeError(f"device: expected 'auto', 'cpu' or 'cuda', got {device!r}")
+    if device == "cpu" or (device == "auto" and CUDA not in ort.get_available_providers()):
+        return "cpu"
+    problem = _cuda_problem(probe)
+    if problem and device == "cuda":
+        raise RecipeError(f"device='cuda' cannot be used: {problem}")
+    return "cpu" if problem else "cuda"
+
+
+def _cuda_problem(probe: Path) -> str | None:
+    from importlib.metadata import distributions
+
+    if CUDA not in ort.get_available_providers():
+        if any(distributions(name="onnxruntime-gpu")):
+            return f"onnxruntime and onnxruntime-gpu are both installed, and overwrite each other. Run: {SWAP_COMMANDS}"
+        return f"this ONNX Runtime is built for the CPU alone. Run: {SWAP_COMMANDS}"
+    try:
+        open_session(probe, "cuda")
+    except Exception as error:  # ONNX Runtime's errors share no base class
+        needs = "It needs an NVIDIA GPU and driver, and the CUDA and cuDNN libraries"
+        return f"{error}. {needs}, which this installs: {SWAP_COMMANDS}"
+    return None
+
+
+class HostRows:
+    """A table of vectors that some graphs fill and another reads."""
+
+    def __init__(self, array: NDArray[np.floating]) -> None:
+        self.array = array
+
+    def fill(self, start: int, session: ort.InferenceSession, feeds: Feeds) -> None:
+        (vectors,) = session.run(["vectors"], feeds)
+        self.array[start : start + len(vectors)] = vectors
+
+    def feed(self, session: ort.InferenceSession, feeds: Feeds) -> NDArray[np.floating]:
+        vectors: NDArray[np.floating] = session.run(["vectors"], {"texts": self.array, **feeds})[0]
+        return vectors
+
+
+class DeviceRows:
+    """The same, kept on the device: BERT writes straight into the table, and the next graph reads it there."""
+
+    def __init__(self, array: NDArray[np.floating], device: str) -> None:
+        self._array, self._device = array, device
+        self._value = ort.OrtValue.ortvalue_from_numpy(array, device)
+
+    def fill(self, start: int, session: ort.InferenceSession, feeds: Feeds) -> None:
+        binding = self._bound(session, feeds)
+        shape = len(feeds["lengths"]), self._array.shape[1]
+        address = self._value.data_ptr() + start * self._array.strides[0]
+        binding.bind_output("vectors", self._device, 0, self._array.dtype.type, shape, address)
+        session.run_with_iobinding(binding)
+        binding.synchronize_outputs()  # the next graph is another session, with a CUDA stream of its own
+
+    def feed(self, session: ort.InferenceSession, feeds: Feeds) -> NDArray[np.floating]:
+        binding = self._bound(session, feeds)
+        binding.bind_ortvalue_input("texts", self._value)
+        binding.bind_output("vectors")
+        session.run_with_iobinding(binding)
+        vectors: NDArray[np.floating] = binding.copy_outputs_to_cpu()[0]
+        return vectors
+
+    @staticmethod
+    def _bound(session: ort.InferenceSession, feeds: Feeds) -> ort.IOBinding:
+        binding = session.io_binding()
+        for name, array in feeds.items():
+            binding.bind_cpu_input(name, array)
+        binding.synchronize_inputs()
+        return binding
