@@ -2,8 +2,8 @@
 
     python benchmarks/nutriment_accuracy.py RECIPES
 
-RECIPES is JSON Lines (plain, gzip or xz) of recipes with ingredient lines, `servings` and `nutriments`, or a JSON object
-that has them under "corpus". The published values are used only for scoring. No estimate counts as an error of 100%.
+RECIPES is JSON Lines (plain, gzip or xz) of recipes with ingredient lines, `servings` and `nutriments`, or one JSON
+object with them under "corpus". Published values are used only for scoring. No estimate counts as an error of 100%.
 """
 
 import argparse

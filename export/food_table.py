@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from recipe_embed.foods import DEFAULT_TABLE, FORMAT_VERSION, STATES, name_words
+from recipe_embed.foods import DEFAULT_TABLE, FORMAT_VERSION, STATES, WHOLE_NAME, name_words
 from recipe_embed.nutriments import NUTRIMENTS
 from recipe_embed.units import MILLILITRES, canonical_unit
 
@@ -21,6 +21,10 @@ NAMES = Path(__file__).with_name("food_names.txt")
 NO_MATCH = -1
 SIZES = ("small", "medium", "large")
 PORTIONS = ("slice", "stalk", "head", "bunch", "leaf", "sprig", "ear", "fillet", "link", "sheet", "envelope")
+PLAIN_DESCRIPTION = re.compile(
+    r"([A-Z][a-z]+(?: [a-z]+)?)(?:, \(.*\))?, raw|"
+    r"(?:Fish|Mollusks|Game meat), ([a-z]{4,}),(?: [\w ]+,)? raw|Cheese, ([a-z]+)"
+)
 USUAL_CUP_GRAMS = 200.0  # for the few foods that USDA measures only by weight
 
 Usda = dict[str, Any]
@@ -36,11 +40,25 @@ class Entry(NamedTuple):
 
 
 def read_usda(paths: list[Path]) -> dict[str, Usda]:
-    foods = {}
+    foods: dict[str, Usda] = {}
     for path in paths:
         with lzma.open(path) if path.suffix == ".xz" else path.open("rb") as lines:
             foods |= {food["id"]: food for food in map(json.loads, lines)}
     return foods
+
+
+def table_name(name: str) -> str:
+    return WHOLE_NAME * name.startswith(WHOLE_NAME) + " ".join(name_words(name))
+
+
+def plain_entries(usda: dict[str, Usda], taken: set[str]) -> Iterator[Entry]:
+    """The rarer raw foods and cheeses whose USDA description is what a cook would say: "Jackfruit, raw"."""
+    for food in usda.values():
+        plain = PLAIN_DESCRIPTION.fullmatch(food["name"])
+        name = table_name(plain[1] or plain[2] or f"{plain[3]} cheese") if plain and "group" in food else None
+        if name and name not in taken and name.split()[0] not in taken:
+            taken.add(name)
+            yield Entry(food["id"], {}, 1.0, [WHOLE_NAME * (len(name) < 8) + name])  # a gummy bear is no bear
 
 
 def read_entries(path: Path) -> Iterator[Entry]:
@@ -50,7 +68,7 @@ def read_entries(path: Path) -> Iterator[Entry]:
             food_id, *settings = head.split()
             portions = {key or "each": float(value) for key, _, value in (part.rpartition("=") for part in settings)}
             eaten = portions.pop("eaten", 1.0)
-            yield Entry(food_id, portions, eaten, [" ".join(name_words(name)) for name in names.split(",")])
+            yield Entry(food_id, portions, eaten, [table_name(name.strip()) for name in names.split(",")])
 
 
 def household_measures(food: Usda) -> Iterator[tuple[str, float]]:
@@ -105,7 +123,8 @@ def build_table(usda: dict[str, Usda], entries: list[Entry]) -> dict[str, Any]:
     names: dict[str, int] = {}
     if missing := [entry.id for entry in entries if entry.id != "none" and entry.id not in usda]:
         raise SystemExit(f"not in the USDA files: {', '.join(missing)}")
-    for entry in entries:
+    taken = {name.removeprefix(WHOLE_NAME) for entry in entries for name in entry.names}
+    for entry in [*entries, *plain_entries(usda, taken)]:
         if repeated := [name for name in entry.names if name in names]:
             raise SystemExit(f"listed for two foods: {', '.join(repeated)}")
         names |= dict.fromkeys(entry.names, NO_MATCH if entry.id == "none" else len(rows))

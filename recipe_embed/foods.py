@@ -11,17 +11,27 @@ from typing import NamedTuple
 
 from recipe_embed.errors import RecipeError
 from recipe_embed.ingredient import FrozenNutriments, Ingredient
-from recipe_embed.units import GRAMS, MILLILITRES, canonical_unit
+from recipe_embed.units import GRAMS, INCHES, MILLILITRES, canonical_unit
 
 FORMAT_VERSION = 1
+WHOLE_NAME = "="  # marks a listed name that longer names do not match: "chicken curry" is not "curry"
 DEFAULT_TABLE = Path(__file__).parent / "bundle" / "foods.json"
 
 # Words that turn a food into another of the table's foods wherever they stand in the line, by the table's word for it.
 STATES = {
     **{word: word for word in ("dried", "cooked", "boneless", "skinless", "ground", "fresh", "frozen", "smoked")},
-    **{word: word for word in ("canned", "juiced", "zested", "unsalted", "unsweetened", "lean", "peeled", "bone-in")},
+    **{word: word for word in ("canned", "juiced", "zested", "unsalted", "unsweetened", "lean", "bonein")},
     **{"tinned": "canned", "dry": "dried", "leftover": "cooked", "boiled": "cooked", "steamed": "cooked"},
-    **{"boned": "boneless", "skinned": "skinless", "minced": "minced", "shelled": "peeled", "wholemeal": "wholemeal"},
+    **{
+        "boned": "boneless",
+        "skinned": "skinless",
+        "minced": "minced",
+        "bone-in": "bonein",
+        "bone in": "bonein",
+        "juice": "juiced",
+        "zest": "zested",
+        "wholemeal": "wholemeal",
+    },
     **{"lowfat": "lowfat", "light": "lowfat", "nonfat": "nonfat", "lowsodium": "lowsodium", "sugarfree": "sugarfree"},
 }
 
@@ -33,11 +43,17 @@ _FORMS = frozenset(
     | {"rasher", "ring", "root", "round", "section", "segment", "sheet", "slice", "spear", "sprig", "square", "stalk"}
     | {"steak", "stem", "stick", "strip", "thread", "tip", "twist", "wedge", "kernel", "shaving", "curl", "frond"}
     | {"sachet", "pot", "bag", "can", "tin", "pack", "packet", "flavor", "shell", "flesh", "pulp", "loaf", "bunch"}
+    | {"roast", "joint", "chop", "crown", "top", "part", "breast", "leg", "tender", "crystal", "granule"}
 )
 _MADE_OF_ANYTHING = frozenset({"broth", "stock", "extract", "jam", "jelly", "preserves", "sausage", "sausages"})
+_PLANT_BASED = frozenset({"vegan", "vegetarian", "veggie", "meatless", "plant", "nondairy", "soy", "soya"})
 _SIZE_FACTORS = {"small": 0.7, "medium": 1.0, "large": 1.4}
-_SHARES_OF_ONE = {"half": 0.5, "quarter": 0.25, "wedge": 0.125, "slice": 0.1}
-_WHOLE_ITEMS = frozenset({"piece", "head", "bulb", "ear", "fillet", "link", "stalk", "rib", "stick", "ball", "sheet"})
+_SHARES_OF_ONE = {
+    **dict.fromkeys(("head", "bulb", "ear", "root", "pod", "round", "shell", "ball", "disk", "recipe", "roast"), 1.0),
+    **{"half": 0.5, "quarter": 0.25, "wedge": 0.125, "slice": 0.1},
+}
+_PIECES = frozenset({"piece", "fillet", "steak", "cutlet", "chop", "portion", "link", "stalk", "rib", "stick", "sheet"})
+_LARGEST_PIECE = 250.0  # grams: a piece of salmon is a whole portion, but a piece of turkey is not a turkey
 _USUAL_GRAMS = {  # where the food has no such portion of its own
     **{"can": 400.0, "jar": 340.0, "bottle": 350.0, "carton": 450.0, "package": 250.0, "bag": 280.0, "box": 350.0},
     **{"container": 225.0, "tub": 250.0, "pot": 150.0, "punnet": 250.0, "block": 225.0, "bar": 100.0, "loaf": 450.0},
@@ -47,7 +63,8 @@ _USUAL_GRAMS = {  # where the food has no such portion of its own
 
 _LETTERS = re.compile(r"[a-z\d%]+")
 _SYNONYM = re.compile(
-    r"\b(?:(?:low|reduced|lower|less|half|part|non|no) (?:fat|sodium|salt|skim)|(?:fat|sugar) free)\b"
+    r"\b(?:(?:low|reduced|lower|less|half|part|non|no) (?:fat|sodium|salt|skim)"
+    r"|(?:fat|sugar|meat|dairy) free|non dairy)\b"
 )
 _WORD_SYNONYMS = {
     **{"chilli": "chili", "chile": "chili", "chilly": "chili", "chillie": "chili", "chily": "chili", "lite": "light"},
@@ -55,23 +72,25 @@ _WORD_SYNONYMS = {
     **{"cooky": "cookie", "browny": "brownie", "veggy": "veggie", "flavour": "flavor", "flavoured": "flavored"},
     **{"flavouring": "flavoring", "colouring": "coloring", "stock": "broth", "n": "and", "wholewheat": "wholemeal"},
 }
-_CONTEXT = re.compile(r" (?:in|with|on|without|made) ")
+_CONTEXT = re.compile(r" (?<!skin )(?<!bone )(?:in|with|on|without|made|seasoned with) ")
 
 
 def name_words(name: str) -> list[str]:
     """`name` as the table spells it: lower-case singular words without accents."""
-    text = name.lower().replace("'", "").replace("&", " and ").replace("-", " ")
+    text = name[-200:].lower().replace("'", "").replace("&", " and ").replace("-", " ")
     if not text.isascii():
         text = "".join(char for char in unicodedata.normalize("NFKD", text) if not unicodedata.combining(char))
-    if "fat" in text or "sodium" in text or "free" in text or " salt" in text or "skim" in text:
+    if "fat" in text or "sodium" in text or "free" in text or " salt" in text or "skim" in text or "dairy" in text:
         text = _SYNONYM.sub(_diet_word, text)
-    return [*map(_singular, _LETTERS.findall(text.replace("whole wheat", "wholemeal")[-200:]))]
+    return [*map(_singular, _LETTERS.findall(text.replace("whole wheat", "wholemeal")))]
 
 
 def _diet_word(match: re.Match[str]) -> str:
     phrase = match[0]
     if phrase.endswith(("sodium", "salt")):
         return "lowsodium"
+    if "meat" in phrase or "dairy" in phrase:
+        return "vegan"
     return "sugarfree" if phrase == "sugar free" else "nonfat" if phrase.startswith(("no", "fat")) else "lowfat"
 
 
@@ -98,11 +117,13 @@ class Food(NamedTuple):
         portions = self.portions
         if unit in MILLILITRES and (unit == "cup" or unit not in portions):
             grams: float | None = portions["cup"] * MILLILITRES[unit] / MILLILITRES["cup"]
-        elif unit:
-            grams = self._portion(unit)
-        elif self.counted_in:
-            grams = self._portion(self.counted_in) or portions.get("each")
-        elif size in portions:
+        elif unit in INCHES:
+            if "inch" not in portions:
+                return portions.get("each")  # "9 inch pie crust"
+            grams = portions["inch"] * INCHES[unit]
+        elif portion := unit or self.counted_in:
+            grams = self._portion(portion)
+        elif size and size in portions:
             return amount * portions[size]
         else:
             grams = portions.get("each")
@@ -111,9 +132,12 @@ class Food(NamedTuple):
     def _portion(self, unit: str) -> float | None:
         if unit in self.portions:
             return self.portions[unit]
-        if "each" in self.portions and (unit in _WHOLE_ITEMS or unit in _SHARES_OF_ONE):
-            return self.portions["each"] * _SHARES_OF_ONE.get(unit, 1.0)
-        return _USUAL_GRAMS.get(unit)
+        each = self.portions.get("each")
+        if each is None:
+            return _USUAL_GRAMS.get(unit)
+        if unit in _SHARES_OF_ONE:
+            return each * _SHARES_OF_ONE[unit]
+        return min(each, _LARGEST_PIECE) if unit in _PIECES else _USUAL_GRAMS.get(unit)
 
 
 class FoodTable:
@@ -137,27 +161,35 @@ class FoodTable:
         """Whether the table has this very name."""
         return " ".join(name_words(name)) in self._names
 
-    def is_kind_of(self, kind: str, noun: str) -> bool:
-        """Whether `kind` can stand for a sort of `noun`: "olive" for oil, but not "butter", which does oil's job."""
-        if self.lists(f"{kind} {noun}"):
-            return True
+    def needs_noun(self, kind: str, noun: str) -> bool:
+        """Whether `kind` only says what sort of `noun` is meant, as "duck" does for stock and "water" does not."""
         food = self.match(kind)
-        return food is None or (noun.lower() in _MADE_OF_ANYTHING and food.nutriments.get("energy_kcal", 0) > 5)
+        if food is None:
+            return " " not in kind or kind.istitle()
+        return noun.lower() in _MADE_OF_ANYTHING and food.nutriments.get("energy_kcal", 0) > 40
 
     def match(self, name: str, context: Sequence[str] = ()) -> Food | None:
-        """The food that `name` means, or None. `context` holds the line's other words, which may give its state."""
+        """The food that `name` means, or None. `context` holds other words of the line, which may give its state."""
         words = name_words(name)
-        row = self._names.get(" ".join(words))
-        if row is not None and not context and words[-1] not in _FORMS:
-            return self._food(row)
-        if row is None and (cut := _CONTEXT.search(name)):  # "tuna in olive oil" is not oil
-            words, context = name_words(name[: cut.start()]), [*context, *name[cut.end() :].lower().split()]
-        form = words[-1] if len(words) > 1 and words[-1] in _FORMS else None
-        row, unused = self._longest_ending(words)
+        key = " ".join(words)
+        row = self._names.get(key, self._names.get(WHOLE_NAME + key))
+        unused: list[str] = []
+        end = len(words)
+        if row is None:
+            if cut := _CONTEXT.search(name):  # "tuna in olive oil" is not oil
+                words = name_words(name[: cut.start()])
+            row, start, end = self._longest_ending(words)
+            unused = words[:start]
         if row < 0:
             return None
+        if name.endswith("eppers") and row == self._names.get("pepper"):  # the spice has no plural
+            row = self._names.get("sweet pepper", row)
         food = self._food(self._in_state(row, (*unused, *context)))
-        return food._replace(counted_in=canonical_unit(form) or form) if food and form else food
+        if food.nutriments.get("cholesterol_mg") and not _PLANT_BASED.isdisjoint(unused):
+            return None
+        if end < len(words) or words[-1] in food.portions:
+            return food._replace(counted_in=canonical_unit(words[-1]) or words[-1])
+        return food
 
     def complete(self, ingredient: Ingredient) -> Ingredient:
         """Fill in the grams, food and nutriments that `ingredient` lacks. What it has is kept, key by key."""
@@ -185,20 +217,22 @@ class FoodTable:
             return self.match(f"{head} {kind}", context)
         return self.match(f"{kind} {head}", context) or self.match(kind, context) or self.match(head, context)
 
-    def _longest_ending(self, words: list[str]) -> tuple[int, list[str]]:
-        """The row of the longest listed name that `words` end in (-1 if none), and the words before that name."""
-        for end in range(len(words), max(len(words) - 3, 0), -1):
-            for start in range(max(end - 5, 0), end):
-                row = self._names.get(" ".join(words[start:end]))
-                # "cloves" alone is the spice, but at the end of a longer name it is a form of something else.
-                if row is not None and not (start == end - 1 > 0 and self._is_form_of(words, start)):
-                    return row, words[:start]
-            if words[end - 1] not in _FORMS:
-                break
-        return -1, []
-
-    def _is_form_of(self, words: list[str], index: int) -> bool:
-        return words[index] in _FORMS and words[index - 1] in self._names
+    def _longest_ending(self, words: list[str], forms_left: int = 3) -> tuple[int, int, int]:
+        """The row of the longest listed name that `words` end in (-1 if none), and where it starts and ends."""
+        end = len(words)
+        row, start = -1, 0
+        for first in range(max(end - 5, 0), end):
+            found = self._names.get(" ".join(words[first:]))
+            if found is not None:
+                row, start = found, first
+                if first < end - 1:
+                    return row, start, end
+        # "Cloves" and "steak" are foods, but in "garlic cloves" and "tuna steak" they are forms of another.
+        if forms_left and end > 1 and words[-1] in _FORMS:
+            whole = self._longest_ending(words[:-1], forms_left - 1)
+            if whole[0] >= 0:
+                return whole
+        return row, start, end
 
     def _in_state(self, row: int, words: Iterable[str]) -> int:
         for word in words:
@@ -206,9 +240,9 @@ class FoodTable:
                 row = self._rows[row][3].get(STATES[word], row)
         return row
 
-    def _food(self, row: int) -> Food | None:
+    def _food(self, row: int) -> Food:
         food = self._foods.get(row)
-        if food is None and row >= 0:
+        if food is None:
             description, values, portions, _ = self._rows[row]
             known = {
                 key: float(value) for key, value in zip(self._nutriments, values, strict=True) if value is not None

@@ -6,18 +6,21 @@ import unicodedata
 from functools import lru_cache
 from typing import NamedTuple
 
-from recipe_embed.amounts import SIZES, Quantity, read_late_quantity, read_quantity
+from recipe_embed.amounts import SIZES, read_quantity
 from recipe_embed.errors import RecipeError
 from recipe_embed.foods import Food, FoodTable, default_foods
-from recipe_embed.headings import is_heading, is_label, is_remark
+from recipe_embed.headings import is_heading, is_marked_heading, is_remark
 from recipe_embed.ingredient import NO_NUTRIMENTS, Ingredient
 from recipe_embed.names import read_name, split_notes
+from recipe_embed.quantity import Quantity
 from recipe_embed.units import GRAMS
+from recipe_embed.word_order import read_other_order
 
 _CACHED_LINES = 16_384
 _LONGEST_CACHED = 300  # characters; with the count above, this bounds the caches' memory
 
 _NEEDS_TIDYING = re.compile(r"[^ -%'-;=-Z^-z]|  | /")
+_HUGE_ENTITY = re.compile(r"&#\d{8,}")  # html.unescape raises on these
 _TAG = re.compile(r"</?[a-zA-Z][^<>]{0,300}>")
 _LINK = re.compile(r"\[([^\[\]]{1,100})\]\([^() ]{0,300}[/.][^() ]{0,300}\)")
 _FRACTION = re.compile(r"[¼-¾⅐-⅞]|[⁰¹²³⁴-⁹]{1,2}[/⁄]")
@@ -29,12 +32,9 @@ _PLAIN = {
     **{"—": "-", "×": "x", "’": "'", "‘": "'", "“": '"', "”": '"', "″": '"', "[": "(", "{": "(", "]": ")", "}": ")"},
 }
 _BULLET = re.compile(r"(?:[^\w(.]|_|\(\s?x?\)|\.(?!\d))+|\d{1,2}[.)] (?=[\dA-Z])")
-_PART_OF_FRUIT = re.compile(
-    r"(?:(?:the|finely|freshly|fresh|grated|squeezed|strained|pared) )*(juice|zest|rind|peel|seeds)"
-    r"(?: (?:and|&) (?:finely )?(?:grated )?(juice|zest|rind))?(?: of| from|(?= \d)) ",
-    re.IGNORECASE,
+_STATE = re.compile(
+    r"\b(?:bone(?:less|[ -]in)|skinless|juiced|zested)\b|(?<=, )(?:juice|zest)\b|(?<=and )juice\b|zest(?= only)"
 )
-_STATE = re.compile(r"\b(?:bone(?:less|-in)|skinless|juiced|zested(?!.{0,20}juiced))")
 _WEIGHT_CLAUSE = re.compile(r" ?(?:about|approx|around|each|weighing|\d)")
 
 
@@ -44,7 +44,7 @@ class _Description(NamedTuple):
     name: str
     food: Food | None
     size: str | None
-    notes: tuple[str, ...]  # the remarks that hold a number, and so perhaps a weight
+    notes: tuple[str, ...]  # remarks that may give a weight
 
 
 def parse_ingredient(line: str, foods: FoodTable | None = None) -> Ingredient | None:
@@ -66,13 +66,13 @@ def _parse(line: str, foods: FoodTable) -> Ingredient | None:
     if quantity.amount is None:
         if is_heading(marked, foods) or (text is not marked and is_heading(text, foods)):
             return None
-        quantity, rest = _read_other_order(text)
+        quantity, rest = read_other_order(text)
+    elif quantity.unit is None and is_marked_heading(marked):
+        return None
     describe = _describe_cached if len(rest) <= _LONGEST_CACHED else _describe
-    name, food, size, notes = describe(rest, quantity.unit == "can", quantity.amount is None, foods)
+    name, food, size, notes = describe(rest, quantity.canned, quantity.amount is None, foods)
     if not name:
-        name = rest.strip(" ,.()") or text
-        if not any(map(str.isalpha, name)):
-            return None
+        return None
     for note in notes:
         quantity.read_note(note)
     grams = _weigh(quantity, food, quantity.size or size)
@@ -83,15 +83,20 @@ def _parse(line: str, foods: FoodTable) -> Ingredient | None:
 
 def _tidy(line: str) -> str:
     """Remove markup, and write fractions, dashes and spaces in ASCII."""
-    if "&" in line:
-        line = html.unescape(html.unescape(re.sub(r"&#\d{8,}", "", line)))  # sites often escape twice
+    for _ in range(2):  # sites often escape twice
+        if "&" in line:
+            line = html.unescape(_HUGE_ENTITY.sub("", line))
     if "<" in line:
         line = _TAG.sub(" ", line)
     if "](" in line:
         line = _LINK.sub(r"\1", line)
     line = _PUNCTUATION.sub(lambda mark: _PLAIN.get(mark[0], ""), line)
     if not line.isascii():
-        line = unicodedata.normalize("NFKC", _FRACTION.sub(r" \g<0>", line)).replace("⁄", "/")
+        line = _FRACTION.sub(r" \g<0>", line)
+        pieces = (
+            line[start : start + 500] for start in range(0, len(line), 500)
+        )  # runs of accents take quadratic time
+        line = "".join(unicodedata.normalize("NFKC", piece) for piece in pieces).replace("⁄", "/")
     line = " ".join(line.split())
     return _SPACED_SLASH.sub("/", line) if " /" in line else line
 
@@ -103,30 +108,15 @@ def _without_bullet(text: str) -> str:
     return text.replace("**", "") if "**" in text else text
 
 
-def _read_other_order(text: str) -> tuple[Quantity, str]:
-    """The quantity and the rest of a line that does not start with an amount."""
-    label, colon, after = text.partition(": ")
-    if colon:
-        quantity, rest = read_quantity(after)
-        if is_label(label) and rest:
-            if quantity.amount is not None:
-                return quantity, rest
-            text = after
-    if part := _PART_OF_FRUIT.match(text):
-        quantity, fruit = read_quantity(text[part.end() :])
-        fruit = split_notes(fruit)[0].partition(",")[0].strip()
-        used = "juice" if part[2] else part[1].lower()
-        return quantity, f"{fruit.removesuffix('s')} {used}"
-    return read_late_quantity(text) or (Quantity(), text)
-
-
 def _describe(text: str, canned: bool, bare: bool, foods: FoodTable) -> _Description:
     plain, notes = split_notes(text)
     name, rest = read_name(plain, foods, bare)
+    if not any(map(str.isalpha, name)):  # every word looked like a remark, so keep them all
+        name = " ".join(word.strip("(),") for word in text.split() if any(map(str.isalpha, word)))
     states = ["canned"] if canned else []
     size = None
     if name != text:  # words that the name leaves out may still say which food it is, and how big
-        states += _STATE.findall(text.lower())
+        states += sorted(_STATE.findall(text.lower()))  # so a juiced lemon is juice, though it is zested first
         size = SIZES.get(text.partition(" ")[0].lower())
         if _WEIGHT_CLAUSE.match(rest):
             notes.append(rest)
@@ -142,7 +132,7 @@ def _weigh(quantity: Quantity, food: Food | None, size: str | None) -> float | N
         return amount * GRAMS[unit]
     if quantity.each:
         amount, unit, size = amount * quantity.each[0], quantity.each[1], None
-    elif quantity.total:
+    elif quantity.total and (quantity.total[1] in GRAMS or unit not in ("ml", "l", "cup", "tbsp", "tsp")):
         (amount, unit), size = quantity.total, None
     if unit in GRAMS:
         return amount * GRAMS[unit]

@@ -4,31 +4,35 @@ import re
 
 from recipe_embed.amounts import SIZES
 from recipe_embed.foods import FoodTable
-from recipe_embed.units import UNITS
+from recipe_embed.units import LENGTH_SPELLINGS, UNITS
 
 _PREPARATION = """
     beaten blanched boned boneless bone-in bruised chilled chopped cleaned cooled cored cracked crumbled crushed cubed
-    defrosted deseeded de-seeded deveined diced drained flaked grated halved hulled julienned mashed melted minced packed
-    peeled pitted pounded quartered rinsed ripe scalded scrubbed seeded shaved shelled shredded shucked sieved sifted
-    skinless skinned skin-on sliced slivered smashed snipped softened squeezed stemmed stoned thawed torn trimmed
-    unpeeled warmed washed whisked zested juiced coarsely finely firmly freshly lightly loosely roughly slightly thickly
-    thinly tightly very well well-beaten well-shaken finely-chopped freshly-grated fresh-squeezed heaped heaping level
-    rounded scant generous good good-quality best-quality high-quality quality additional some your favorite favourite
-    about approximately size sized optional optionally
+    defrosted deseeded de-seeded deveined diced drained flaked grated halved hulled julienned mashed melted minced
+    packed peeled pitted pounded quartered rinsed ripe scalded scrubbed seeded shaved shelled shredded shucked sieved
+    sifted skinless skinned skin-on sliced slivered smashed snipped softened squeezed stemmed stoned thawed torn
+    trimmed unpeeled warmed washed whisked zested juiced coarsely finely firmly freshly lightly loosely roughly
+    slightly thickly thinly tightly very well well-beaten well-shaken finely-chopped freshly-grated fresh-squeezed
+    heaped heaping level rounded scant generous good good-quality best-quality high-quality quality additional some
+    your favorite favourite size sized optional optionally purchased well-chilled well-rinsed well-drained
+    rough-chopped firm-ripe unsifted firmly-packed lightly-packed thinly-sliced roughly-chopped coarsely-chopped
+    thin-sliced paper-thin other any more patted freshly-squeezed
 """
 # These end the name, once it has begun.
 _REMARKS = """
-    for to plus such as from at about approx cut if like preferably optional divided into per see which that dissolved
-    mixed soaked broken separated left when depending according needed enough each e.g i.e eg - -- + = weighing
+    for to plus such as from at about approx approximately cut if like preferably optional divided into per see which
+    that dissolved including removed reserve soaked broken separated left when depending according needed enough each
+    e.g i.e eg - -- + = weighing
+    mixed
 """
 # These cannot be the whole name, so a comma or an "or" after them does not end it.
 _DESCRIPTIONS = """
-    fresh frozen dried dry raw cooked uncooked canned tinned lean hot cold warm lukewarm boiling red green yellow white
-    black brown dark light golden sweet mild spicy plain salted unsalted sweetened unsweetened toasted roasted smoked
-    ground whole firm soft hard fine coarse thin thick low-fat lowfat nonfat fat-free reduced-fat full-fat low-sodium
-    reduced-sodium organic natural homemade store-bought prepared bottled creamy crunchy smooth chunky stale day-old
-    crusty heavy young tender seedless bittersweet semisweet semi-sweet regular long short strong free-range unbleached
-    extra pure instant wild crisp tart sharp flaky meaty
+    fresh frozen dried dry raw cooked uncooked canned tinned lean hot cold warm lukewarm boiling red green yellow
+    white black brown dark light golden sweet mild spicy plain salted unsalted sweetened unsweetened toasted roasted
+    smoked ground whole firm soft hard fine coarse thin thick low-fat lowfat nonfat fat-free reduced-fat full-fat
+    low-sodium reduced-sodium organic natural homemade store-bought prepared bottled creamy crunchy smooth chunky
+    stale day-old crusty heavy young tender seedless bittersweet semisweet semi-sweet regular long short strong
+    free-range unbleached extra pure instant wild crisp tart sharp flaky meaty
 """
 _DROP, _END, _DESCRIBE, _JOIN = range(4)
 _ROLES = {
@@ -49,15 +53,25 @@ _DEFINING = {
     "shredded": "wheat coconut suet",
     "flaked": "coconut almonds",
     "cracked": "wheat",
-    "little": "gem",
+    "little": "gem neck",
     "medium": "grain curry dry sherry salsa",
-    "to": "eat roll serve-frosting use bake cook",
+    "cut": "up",
+    "to": "eat roll use bake cook",
 }
 _DEFINING_PAIRS = {(word, food) for word, foods in _DEFINING.items() for food in foods.split()}
 
+_ALTERNATIVES = ("or", "and/or", "/")
+_ADJECTIVE_ENDINGS = ("ed", "less", "-style", "-free", "-fat", "-size", "-cut", "-ripe", "-quality", "-cold", "-inch")
+_AFTER_CUT = frozenset(
+    {"into", "in", "up", "to", "on", "from", "off", "as", "and", "at", "small", "fine", "thin", "like"}
+)
+
+_SLASH = re.compile(r"(?<=[a-z]{3})(?<!and)/(?=[a-zA-Z]{3})")
 _BRACKET = re.compile(r"\(([^()]*)\)")
-_CLAUSE = re.compile(r"[,;:!(](?!\d)|(?<=[a-z]{4})\. ")
-_NUMBERED_NAME = re.compile(r"\d[\d./-]*(?:%|x$|up$)|0+$|\d+-?(?:spice|grain|cheese|bean|up|minute)", re.IGNORECASE)
+_CLAUSE = re.compile(r"[;:(]|,(?!\d)|(?<=[a-z]{4})\. ")
+_NUMBERED_NAME = re.compile(
+    r"\d[\d./-]*(?:%|x$|up$)|0+$|[789]\d/[123]?\d$|\d+-?(?:spice|grain|cheese|bean|up|minute)", re.IGNORECASE
+)
 _EDGES = " .,:;*-_()\"'+/†="
 
 
@@ -74,7 +88,8 @@ def split_notes(text: str) -> tuple[str, list[str]]:
 
 def read_name(text: str, foods: FoodTable, bare: bool) -> tuple[str, str]:
     """The name in `text`, which has no brackets, and the clauses after it. A `bare` name keeps all of its words."""
-    clauses = _CLAUSE.split(text)
+    text = text.replace('"', "")
+    clauses = _CLAUSE.split(_SLASH.sub(" / ", text) if "/" in text else text)
     words: list[str] = []
     used = 0
     for clause in clauses:
@@ -91,29 +106,50 @@ def read_name(text: str, foods: FoodTable, bare: bool) -> tuple[str, str]:
 
 def _add_words(name: list[str], words: list[str], keep_all: bool) -> bool:
     """Add a clause's words to the name. True if it now names a food."""
-    named = False
+    named = kept = False
     for index, word in enumerate(words):
         lower = word.lower()
         role = _ROLES.get(lower)
         if role is None:
-            if word[0].isdigit() and not keep_all and _is_measure(words, index):
-                if named:
-                    break
-                continue
-            named = True
-        elif role == _JOIN:
-            if not name or (not named and lower != "or") or _ROLES.get(name[-1].lower()) == _JOIN:
-                continue
-        elif role != _DESCRIBE and (lower, "".join(words[index + 1 : index + 2]).lower()) not in _DEFINING_PAIRS:
-            if role == _END and named:
-                break
-            if not (keep_all and role == _DROP) and lower != "mixed":
-                continue
-        name.append(word)
+            if word[0].isdigit() and _is_measure(words, index, keep_all):
+                role = _END
+            else:
+                named = named or not _describes(lower)
+        elif role != _DESCRIBE:
+            following = words[index + 1].lower() if index + 1 < len(words) else ""
+            if role != _JOIN:
+                role = _DESCRIBE if _belongs_to_name(lower, following, keep_all) else role
+            elif not name or not (keep_all or _joins(lower, name[-1], kept, named or _ROLES.get(following) != _DROP)):
+                role = _DROP
+        if role == _END and named:
+            break
+        kept = role not in (_DROP, _END)
+        if kept:
+            name.append(word)
     return named
 
 
-def _is_measure(words: list[str], index: int) -> bool:
+def _joins(word: str, last: str, left_kept: bool, right_kept: bool) -> bool:
+    """Whether a word such as "and" has something on each side: "sweet and sour", but not "peeled and diced"."""
+    return _ROLES.get(last.lower()) != _JOIN and (word in _ALTERNATIVES or (left_kept and right_kept))
+
+
+def _belongs_to_name(word: str, following: str, keep_all: bool) -> bool:
+    """Whether a word that is usually dropped, or ends the name, is part of the name here."""
+    if word == "cut" and following != "up":  # "steel cut oats", but not "carrots cut into sticks"
+        is_manner = following in _AFTER_CUT or following.endswith(("wise", "ly"))
+        return following.isalpha() and not is_manner if following else keep_all
+    if word == "mixed":
+        return following != "with"
+    return (word, following) in _DEFINING_PAIRS or (keep_all and _ROLES[word] == _DROP)
+
+
+def _describes(word: str) -> bool:
+    """Whether a word's ending shows that it is an adjective."""
+    return word.endswith(_ADJECTIVE_ENDINGS) and not word.endswith("eed")
+
+
+def _is_measure(words: list[str], index: int, bare: bool) -> bool:
     """Whether the word at `index`, which starts with a digit, is a measure rather than part of a name ("2% milk")."""
     word = words[index]
     if _NUMBERED_NAME.match(word) or "%" in word:
@@ -121,29 +157,36 @@ def _is_measure(words: list[str], index: int) -> bool:
     following = words[index + 1].lower().rstrip(".") if index + 1 < len(words) else ""
     if following in ("spice", "grain", "up", "island", "percent", "musketeers"):
         return False
-    if following in UNITS or following in ("inch", "inches", "cm"):
-        words[index + 1] = "about"  # a word that is dropped, so the unit goes with its number
-    return True
+    if following in UNITS or following in LENGTH_SPELLINGS:
+        words[index + 1] = "approximately"  # a word that is always dropped, so the unit goes with its number
+        return True
+    return not (bare and word.isdigit())  # "Heinz 57 sauce"
 
 
 def _first_alternative(words: list[str], rest: str, foods: FoodTable) -> list[str]:
     """The first choice, with the noun that the choices share: "beef or mushroom broth" is beef broth."""
-    split = next((index for index, word in enumerate(words) if word.lower() in ("or", "and/or", "/")), None)
-    if split is None:  # perhaps "beef, chicken or mushroom broth"
-        first, others = words, rest.rpartition(" or ")[2].partition(",")[0].split() if " or " in rest else []
-    else:
-        first, others = words[:split], words[split + 1 :]
-        others = others[max((index + 1 for index, word in enumerate(others) if word == "or"), default=0) :]
-    if not first:
-        return others
-    if len(others) < 2:
-        return first
-    others = others[-6:]
-    for start in range(max(len(others) - 3, 1), len(others)):
-        if foods.lists(" ".join(first[-1:] + others[start:])):
-            return first + others[start:]
-    if split is not None and (
-        _ROLES.get(first[-1].lower()) == _DESCRIBE or foods.is_kind_of(" ".join(first), others[-1])
-    ):
-        return first + (others[1:] if _ROLES.get(first[-1].lower()) == _DESCRIBE else others[-1:])
-    return first
+    choices: list[list[str]] = [[]]
+    for word in words:
+        if word.lower() in _ALTERNATIVES:
+            choices.append([])
+        else:
+            choices[-1].append(word)
+    first = choices[0]
+    if len(choices) == 1:  # perhaps "beef, chicken or mushroom broth"
+        last = rest.rpartition(" or ")[2].partition(",")[0].split() if " or " in rest else []
+        return first + (_listed_ending(first, last, foods) or [])
+    if all(_ROLES.get(word.lower()) == _DESCRIBE or _describes(word.lower()) for word in first):
+        other = next((choice for choice in choices[1:] if len(choice) > 1), choices[-1])
+        shared = other[2:] if other[:2] == ["whole", "wheat"] else other[1:]
+        return first + (shared or other)
+    last = choices[-1]
+    ending = _listed_ending(first, last, foods)
+    if ending is None and len(last) > 1 and foods.needs_noun(" ".join(first), last[-1]):
+        ending = last[-1:]
+    return first + (ending or [])
+
+
+def _listed_ending(first: list[str], last: list[str], foods: FoodTable) -> list[str] | None:
+    """The last words of the last choice that make a listed name with the first."""
+    endings = (last[start:] for start in range(max(len(last) - 3, 1), len(last)))
+    return next((ending for ending in endings if foods.lists(" ".join(first[-1:] + ending))), None)

@@ -1,5 +1,6 @@
 """The nine nutriments, and their sum over a recipe's ingredients."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 
 from recipe_embed.ingredient import Ingredient
@@ -15,6 +16,13 @@ NUTRIMENTS = (
     "sodium_mg",
     "cholesterol_mg",
 )
+
+_FRYING = re.compile(r"\b(?:for|to) (?:deep|shallow)?[ -]?(?:fat )?fry", re.IGNORECASE)
+_ABSORBED_OIL = 0.08  # fried food takes up about this share of its weight
+_TO_TASTE = re.compile(
+    r"to taste|garnish|to serve|for serving|greasing|dusting|sprinkling|optional|spray", re.IGNORECASE
+)
+_SEASONINGS = ("Spices,", "Salt,", "Beverages, water")  # how USDA's descriptions of them start
 
 
 class Estimate(Mapping[str, float]):
@@ -39,15 +47,25 @@ class Estimate(Mapping[str, float]):
 
 
 def estimate(ingredients: Iterable[Ingredient], servings: float | None) -> Estimate:
-    """Nutriments per serving, or of the whole recipe where `servings` is None. One that no line knows is absent."""
+    """Nutriments per serving, or of the whole recipe where `servings` is None. One that no line knows is absent.
+
+    Seasonings and garnishes with no amount add nothing, and count neither for nor against the coverage.
+    """
+    lines = [line for line in ingredients if not _is_to_taste(line)]
+    covered = [(line, line.grams) for line in lines if line.grams is not None and line.nutriments]
+    mass = sum(line.grams or 0 for line in lines)
     totals: dict[str, float] = {}
-    lines = covered = 0
-    for ingredient in ingredients:
-        lines += 1
-        if ingredient.grams is None or not ingredient.nutriments:
-            continue
-        covered += 1
-        for key, value in ingredient.nutriments.items():
-            totals[key] = totals.get(key, 0.0) + value * ingredient.grams
+    for line, grams in covered:
+        if line.nutriments.get("fat_g", 0) > 95 and line.text and _FRYING.search(line.text):
+            # Most frying oil stays in the pan.
+            grams = min(grams, _ABSORBED_OIL * (mass - grams))
+        for key, value in line.nutriments.items():
+            totals[key] = totals.get(key, 0.0) + value * grams
     scale = 100 * (servings or 1)
-    return Estimate({key: totals[key] / scale for key in NUTRIMENTS if key in totals}, covered / (lines or 1))
+    return Estimate({key: totals[key] / scale for key in NUTRIMENTS if key in totals}, len(covered) / (len(lines) or 1))
+
+
+def _is_to_taste(line: Ingredient) -> bool:
+    if line.grams is not None or line.amount is not None:
+        return False
+    return (line.food or "").startswith(_SEASONINGS) or _TO_TASTE.search(line.text or "") is not None
