@@ -55,12 +55,12 @@ _FACT_SEPARATOR = re.compile(r"[\n;|•·]|,(?!\d)")
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
 
 _COUNT = r"\d{1,3},\d{3}|\d{1,6} \d/[1-9]|\d/[1-9]|\d{1,6}(?:[.,]\d+)?"
-_YIELD = re.compile(rf"(?P<low>{_COUNT})(?: ?(?:-|–|—|to|or|à|bis) ?(?P<high>{_COUNT}))?[ -]?(?P<word>[^\W\d]*|\")")
-_SERVING_WORDS = ("serv", "portion", "people", "person", "pers", "porci", "porz")
+_YIELD = re.compile(rf"(?P<low>{_COUNT})(?: ?(?:-|–|—|to|tot|à|bis) ?(?P<high>{_COUNT}))?[ -]?(?P<word>[^\W\d]*|\")")
+_SERVING_WORDS = ("serv", "portion", "people", "pers", "porci", "porz", "slices")
 _SERVES = re.compile(r"(?:serves|servings?|feeds|portions?):? (?:about )?$")
 _NOT_A_SERVING = re.compile(
     r"\b(?:g|kg|grams?|ml|cl|dl|l|lit(?:er|re)s?|oz|ounces?|lbs?|pounds?|cups?|pints?|quarts?|gallons?|tbsp|tablespoons?"
-    r"|inch|inches|cm|loaf|loaves|batch|batches|jars?|cake|pie|tart|pan|recipe)\b"
+    r"|inch|inches|cm|loaf|loaves|batch|batches|jars?|cakes?|pies?|tart|pan|recipe)\b"
 )
 _NUMBER_WORDS = {
     word: str(number)
@@ -185,8 +185,9 @@ def _amount(given: Any, name: str, unit: str, field: str, strict: bool) -> float
         return None
     wanted = name.rpartition("_")[2]
     if isinstance(given, str):
-        measures = [found for found in _MEASURE.finditer(given.strip()[:80]) if found["unit"] != "%"]
-        if not measures:
+        text = unicodedata.normalize("NFKC", given.strip()[:80])
+        measures = [found for found in _MEASURE.finditer(text) if found["unit"] != "%"]
+        if not measures or text.startswith("#"):  # a spreadsheet's #DIV/0! is no zero
             if strict and given.strip():
                 raise RecipeError(f"{field}: expected a number, got {reprlib.repr(given)}")
             return None
@@ -226,12 +227,10 @@ def _facts_in_text(text: str, field: str, strict: bool) -> dict[str, str]:
 def _facts_in_list(items: list[Any] | tuple[Any, ...], field: str) -> Any:
     if all(isinstance(item, str) for item in items):
         return _facts_in_text("\n".join(items)[:_LONGEST_FACTS_TEXT], field, strict=False)
-    if len(items) == 1:
-        return items[0]
-    if all(isinstance(item, dict) for item in items):
+    if all(isinstance(item, dict) and "name" in item for item in items):
         return {str(item.get("name")): {"value": item.get("amount"), **item} for item in items}
     if len(items) != 1 + len(_DAILY_VALUES):
-        return items
+        return items[0] if len(items) == 1 else items
     kcal, *percentages = (checked_number(item, field) for item in items)
     shares = zip(_DAILY_VALUES.items(), percentages, strict=True)
     return {"energy_kcal": kcal} | {name: daily * percent / 100 for (name, daily), percent in shares}

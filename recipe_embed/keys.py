@@ -50,8 +50,9 @@ def fold(key: Any) -> str:
 def layout_of(keys: tuple[Any, ...]) -> Layout:
     """Sort out a record's keys. Cached, since the records of one source share theirs."""
     layout = Layout({}, {}, [], [])
-    for key in keys:
-        folded = fold(key)
+    # A first column without a name is an index: "" to Polars, "Unnamed: 0" to pandas.
+    folds = {key: "unnamed0" if key == "" else fold(key) for key in keys}
+    for key, folded in folds.items():
         if folded in _PLACE_OF:
             layout.fields.setdefault(_PLACE_OF[folded][0], []).append(key)
         elif numbered := _NUMBERED.fullmatch(folded):
@@ -61,7 +62,7 @@ def layout_of(keys: tuple[Any, ...]) -> Layout:
         elif not _ASIDE.fullmatch(folded):
             layout.unknown.append(key)
     for candidates in layout.fields.values():
-        candidates.sort(key=lambda key: _PLACE_OF[fold(key)][1])
+        candidates.sort(key=lambda key: _PLACE_OF[folds[key]][1])
     return layout
 
 

@@ -1,7 +1,7 @@
 """The ingredient list and the steps, from lines, objects, sections or one block of text."""
 
 import reprlib
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Iterator, Mapping, Set, Sized
 from typing import Any
 
 from recipe_embed.cleaning import clean_line, clean_step, decode_cell, one_line, split_ingredients, split_steps
@@ -55,7 +55,7 @@ def _items(value: Any, field: str, depth: int = 0) -> list[Any]:
         return [item for child in value for item in _items(child, field, depth + 1)]
     if isinstance(value, Mapping):
         for key in _SECTION_KEYS[field]:
-            if hasattr(section := value.get(key), "__len__") and len(section):
+            if isinstance(section := value.get(key), Sized) and len(section):
                 return _items(section, field, depth + 1)
         if value.get("@type") == "HowToSection" or _is_empty_section(value, field):
             return [value["text"]] if value.get("text") else []
@@ -216,5 +216,6 @@ def _structured(entry: dict[str, Any], foods: FoodTable | None) -> Ingredient:
         same_measure = all(entry[key] == getattr(line, key) for key in ("amount", "unit") if key in entry)
         grams = line.grams if same_measure else None
         read = {"name": line.name, "amount": line.amount, "unit": line.unit, "grams": grams}
-    ingredient = Ingredient(**read | entry | {"nutriments": FrozenNutriments(entry.get("nutriments", {}))})
-    return (default_foods() if foods is None else foods).complete(ingredient)
+    read |= entry
+    read["nutriments"] = FrozenNutriments(entry.get("nutriments", {}))
+    return (default_foods() if foods is None else foods).complete(Ingredient(**read))

@@ -231,7 +231,7 @@ def _text_records(stream: IO[bytes], head: bytes, name: str) -> Records:
             yield from cook_records(text, name)
         elif unread := next((what for magic, what in _UNREAD_FORMATS.items() if head.startswith(magic)), None):
             raise RecipeError(f"{name}: cannot be read: it is {unread}")
-        elif "\0" in start[:512]:
+        elif start[:512].count("\0") > 2:
             raise RecipeError(f"{name}: cannot be read: it is neither text nor a known archive or table format")
         elif kind in ("json", "jsonld", "jsonl", "ndjson") or (kind != "csv" and start.startswith(("{", "["))):
             yield from json_records(text, name, named_as_lines=kind in ("jsonl", "ndjson"))

@@ -4,6 +4,7 @@ import re
 from pathlib import PurePath
 from typing import Any, TextIO
 
+from recipe_embed.cleaning import one_line
 from recipe_embed.errors import RecipeError
 from recipe_embed.extras import require
 from recipe_embed.keys import layout_of
@@ -11,6 +12,8 @@ from recipe_embed.parts import MAX_TEXT
 from recipe_embed.readers.records import Records, encoding_error
 
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?\n)??---[ \t]*(?:\n|\Z)", re.S)
+_LONGEST_FRONT_MATTER = 20_000
+_MOST_BRACKETS = 200  # PyYAML slows with the square of their depth
 _OLD_METADATA = re.compile(r"^>>([^:\n]*):(.*)$", re.M)
 
 
@@ -22,9 +25,12 @@ def cook_records(text: TextIO, name: str) -> Records:
         raise RecipeError(f"{name}: longer than the limit for a recipe, 1 MB")
     if error := encoding_error(source, name):
         raise error
-    metadata, body = _split_metadata(source, name)
+    try:
+        metadata, body = _split_metadata(source, name)
+    except require("yaml", "cooklang").YAMLError as error:
+        raise RecipeError(f"{name}: the front matter is not valid YAML ({one_line(str(error))})") from None
     recipe = cooklang.parse(body)
-    steps = [str(step) for step in recipe.steps]
+    steps = [one_line(str(step)) for step in recipe.steps]
     if not steps:
         raise RecipeError(f"{name}: empty: the file has no steps")
     if "title" not in layout_of(tuple(metadata)).fields:
@@ -41,6 +47,9 @@ def _split_metadata(source: str, name: str) -> tuple[dict[str, Any], str]:
     front = _FRONT_MATTER.match(source)
     body = source[front.end() :] if front else source
     header = (front and front[1]) or ""
+    if len(header) > _LONGEST_FRONT_MATTER or header.count("[") + header.count("{") > _MOST_BRACKETS:
+        limits = f"{_LONGEST_FRONT_MATTER:,} characters or {_MOST_BRACKETS} brackets"
+        raise RecipeError(f"{name}: the front matter is past the limit of {limits}")
     if any(isinstance(token, yaml.AliasToken) for token in yaml.scan(header, yaml.BaseLoader)):
         raise RecipeError(f"{name}: YAML aliases are not read; write the values out")  # they can expand without limit
     metadata = yaml.load(header, yaml.BaseLoader) or {}  # all values stay text: "title: 1905" is no number

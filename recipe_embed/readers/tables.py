@@ -67,11 +67,20 @@ def _table_records(rows: Iterator[list[str]], name: str) -> Records:
         )
     start = head.index(header) + 1
     columns = _column_names(header, name)
+    layout = layout_of(tuple(columns))
+    # Without an ingredients column, any column might hold the recipe, and its row must be read or refused.
+    parts = [column for field in ("id", *_MAIN_FIELDS) for column in layout.fields.get(field, [])]
+    parts += chain(*layout.numbered.values())
+    telling = [at for at, column in enumerate(columns) if column in parts or "ingredients" not in layout.fields]
     for number, row in enumerate(chain(head[start:], rows), start + 1):
-        content = "".join(row)
-        if content.strip() and row != header:
+        if row != header and not _is_filler("".join([row[at] for at in telling if at < len(row)])):
             place = f"{name}, row {number}"
-            yield place, encoding_error(content, place) or _row_record(columns, row, place)
+            yield place, encoding_error("".join(row), place) or _row_record(columns, row, place)
+
+
+def _is_filler(text: str) -> bool:
+    """Whether a row with this id, title, ingredients and steps is a blank, a rule or a sum, and so no recipe."""
+    return len(text) < 200 and fold(text) in ("", "total", "totals", "grandtotal", "subtotal", "average")
 
 
 def _column_names(header: list[str], name: str) -> list[str]:
