@@ -14,7 +14,7 @@ from recipe_embed.errors import RecipeError
 from recipe_embed.extras import require
 
 FORMAT_VERSION = 1
-_ROW_GROUP = 8192
+_ROW_GROUP = 2048
 
 
 class Label(NamedTuple):

@@ -7,13 +7,15 @@ from recipe_embed.atomic import atomic_write
 from recipe_embed.errors import RecipeError
 from recipe_embed.vector_files import Label, write_vectors
 
-LABELS = [Label("a" if number == 1 else None, number, "Tea") for number in range(1, 1201)]
+LABELS = [Label("a" if number == 1 else None, number, "Tea") for number in range(1, 2201)]
 ABOUT = {"format_version": 1, "model_id": "m1", "precision": "p"}
 
 
 def write(path, dtype):
     vectors = (np.random.default_rng(0).random((len(LABELS), 4)) * 100).astype(dtype)
-    write_vectors(path, [(LABELS[:2], vectors[:2]), (LABELS[2:], vectors[2:])], "m1", "p")
+    write_vectors(
+        path, [(LABELS[at : at + 700], vectors[at : at + 700]) for at in range(0, len(LABELS), 700)], "m1", "p"
+    )
     return vectors
 
 

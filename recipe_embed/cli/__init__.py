@@ -17,6 +17,7 @@ _COMMANDS = (encode,)
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command. The exit status is 0, or 1 for input that cannot be used, or 2 for a wrong command line."""
     arguments = _parser().parse_args(argv)
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # pyarrow's own allocator holds on to 45 MB more
     if threading.current_thread() is threading.main_thread():
         # Unwind on `kill` as on Ctrl-C, so that no half-written file is left behind.
         signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))
