@@ -1,0 +1,125 @@
+"""Fills a traced graph's placeholders with the operators of one precision. All precisions read the same int8 weights."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import TensorProto, helper, numpy_helper
+from safetensors import safe_open
+
+from export.graphs import OPSET, PLACEHOLDERS
+from export.weight_file import external_tensors
+
+PRECISIONS = ("int8", "fp32", "fp16")
+_MICROSOFT = "com.microsoft"
+_RANGE_MARGIN = 1.1  # room for inputs a little beyond those that calibration saw
+
+
+def lower(traced: onnx.ModelProto, precision: str, weights: Path, row_scales: bool) -> onnx.ModelProto:
+    """With `row_scales`, int8 scales each input row as it comes. Without, it uses fixed ranges, which is faster.
+
+    Neither looks across rows, as `quantize_dynamic` does, so a vector does not depend on its batch.
+    """
+    graph = onnx.GraphProto()
+    graph.CopyFrom(traced.graph)
+    if precision == "fp16":
+        _halve(graph)
+    builder = _Builder(precision, weights, row_scales)
+    for node in graph.node:
+        if node.domain == PLACEHOLDERS:
+            attribute = helper.get_attribute_value(node.attribute[0])
+            fill = getattr(builder, node.op_type.lower())
+            fill(attribute.decode() if isinstance(attribute, bytes) else attribute, *node.input)
+            builder.nodes[-1].output[0] = node.output[0]
+        else:
+            builder.nodes.append(node)
+    initializers = [*graph.initializer, *builder.initializers.values()]
+    lowered = helper.make_graph(builder.nodes, graph.name, graph.input, graph.output, initializers)
+    opsets = [helper.make_opsetid("", OPSET), helper.make_opsetid(_MICROSOFT, 1)]
+    return helper.make_model(lowered, opset_imports=opsets, ir_version=10, producer_name="recipe-embed")
+
+
+def _halve(graph: onnx.GraphProto) -> None:
+    attributes = [attribute for node in graph.node for attribute in node.attribute]
+    for tensor in (*graph.initializer, *(attribute.t for attribute in attributes)):
+        if tensor.data_type == TensorProto.FLOAT:
+            tensor.CopyFrom(numpy_helper.from_array(numpy_helper.to_array(tensor).astype(np.float16), tensor.name))
+    for attribute in attributes:
+        if attribute.name == "to" and attribute.i == TensorProto.FLOAT:
+            attribute.i = TensorProto.FLOAT16
+    for value in (*graph.input, *graph.output):
+        if value.type.tensor_type.elem_type == TensorProto.FLOAT:
+            value.type.tensor_type.elem_type = TensorProto.FLOAT16
+
+
+class _Builder:
+    """A method for each kind of placeholder. The last node that one adds gives its result."""
+
+    def __init__(self, precision: str, weights: Path, row_scales: bool) -> None:
+        self.precision, self.row_scales = precision, row_scales
+        self.float_type = TensorProto.FLOAT16 if precision == "fp16" else TensorProto.FLOAT
+        self.stored, self.values = external_tensors(weights), safe_open(weights, "numpy")
+        self.nodes: list[onnx.NodeProto] = []
+        self.initializers: dict[str, TensorProto] = {}
+
+    def dense(self, name: str, x: str) -> None:
+        weight, scale = self._stored(f"{name}.weight"), self._stored(f"{name}.scale")
+        bias = self._float(self._stored(f"{name}.bias")) if f"{name}.bias" in self.stored else ""
+        if self.precision != "int8":
+            # ONNX Runtime folds the product of constants when it loads the graph.
+            matrix = self._float(self._node("Mul", self._node("Cast", weight, to=TensorProto.FLOAT), scale))
+            product = self._node("MatMul", x, matrix)
+        elif self.row_scales:
+            peaks = self._node("ReduceMax", self._node("Abs", x), self._constant([-1], np.int64))
+            peaks = self._node("Max", peaks, self._constant(1e-12, np.float32))
+            product = self._node(
+                "Mul", self._int8_product(self._node("Div", x, peaks), -1, 1, weight, scale, ""), peaks
+            )
+        else:
+            low, high = self.values.get_tensor(f"{name}.input_range") * _RANGE_MARGIN
+            self._int8_product(x, low, high, weight, scale, bias)
+            return
+        if bias:
+            self._node("Add", product, bias)
+
+    def table(self, name: str, ids: str) -> None:
+        scales = self._node("Unsqueeze", self._float(self._stored(f"{name}.scale")), self._constant([-1], np.int64))
+        self._node("Mul", self._rows(name, ids), self._node("Gather", scales, ids))
+
+    def bag(self, name: str, ids: str, weights: str) -> None:
+        scales = self._node("Gather", self._float(self._stored(f"{name}.scale")), ids)
+        middle = self._constant([1], np.int64)
+        row = self._node("Unsqueeze", self._node("Mul", weights, scales), middle)
+        self._node("Squeeze", self._node("MatMul", row, self._rows(name, ids)), middle)
+
+    def attention(self, heads: int, packed: str, lengths: str) -> None:
+        parts = [f"{packed}/{part}" for part in ("query", "key", "value")]
+        self.nodes.append(helper.make_node("Split", [packed], parts, axis=-1, num_outputs=3))
+        self._node("MultiHeadAttention", *parts, "", lengths, domain=_MICROSOFT, num_heads=heads)
+
+    def _int8_product(self, x: str, low: float, high: float, weight: str, scale: str, bias: str) -> str:
+        step = max(high - low, 1e-6) / 254
+        grid = self._constant(step, np.float32), self._constant(round(-low / step), np.uint8)
+        rounded = self._node("QuantizeLinear", x, *grid)
+        return self._node("MatMulIntegerToFloat", rounded, weight, grid[0], scale, grid[1], "", bias, domain=_MICROSOFT)
+
+    def _rows(self, name: str, ids: str) -> str:
+        return self._node("Cast", self._node("Gather", self._stored(f"{name}.weight"), ids), to=self.float_type)
+
+    def _float(self, value: str) -> str:
+        return self._node("Cast", value, to=self.float_type) if self.precision == "fp16" else value
+
+    def _stored(self, name: str) -> str:
+        self.initializers[name] = self.stored[name]
+        return name
+
+    def _constant(self, value: Any, dtype: type) -> str:
+        name = f"constant/{len(self.initializers)}"
+        self.initializers[name] = numpy_helper.from_array(np.array(value, dtype), name)
+        return name
+
+    def _node(self, operator: str, *inputs: str, **attributes: Any) -> str:
+        output = f"{operator}/{len(self.nodes)}"
+        self.nodes.append(helper.make_node(operator, inputs, [output], **attributes))
+        return output

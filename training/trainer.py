@@ -1,0 +1,140 @@
+"""The training loop: seeded, resumable, and ending in the checkpoint that did best on held-out recipes."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+from tqdm import tqdm
+
+from recipe_embed.atomic import atomic_write
+from recipe_embed.errors import RecipeError
+from training.checkpoint import Checkpoint
+from training.config import Settings
+from training.corpus import Example, split
+from training.encoder import Encoder, FrozenStates
+from training.layers import Dense
+from training.model import RecipeModel
+from training.objective import Batch, Batches, losses, ndcg_by_kind
+from training.sampling import Sampler
+
+_WARM_UP = 0.05
+_LEAST_TO_VALIDATE = 20
+
+
+def train(
+    checkpoint: Checkpoint,
+    examples: Sequence[Example],
+    settings: Settings,
+    state_file: Path | None = None,
+    device: str = "cpu",
+    frozen_states: FrozenStates | None = None,
+) -> None:
+    """Train `checkpoint` in place. Progress is kept in `state_file`, and taken up from there if it exists."""
+    model, encoder = checkpoint.model.to(device), checkpoint.encoder()
+    encoder.frozen_layers, encoder.word_dropout = settings.frozen_layers, settings.word_dropout
+    if frozen_states is not None:
+        encoder.frozen_states = frozen_states
+    training, held_out = split(examples)
+    if len(held_out) < _LEAST_TO_VALIDATE:  # too few to choose by: train on them, and keep the last step
+        training, held_out = list(examples), []
+    batches = Batches(Sampler(training, settings.hidden, settings.drop_parts))
+    validation = []
+    if held_out:
+        others = Batches(Sampler(held_out, settings.hidden, settings.drop_parts))
+        validation = [others.draw(2 * settings.batch, f"validation {number}") for number in range(2)]
+
+    optimizer = _optimizer(model, settings)
+    run = f"{settings} {model.dims} on {len(examples)} recipes"
+    done, best_score, best = 0, -math.inf, {}
+    if state_file and state_file.exists():
+        state = torch.load(state_file, map_location=device)
+        if state["run"] != run:
+            raise RecipeError(
+                f"{state_file} is from a run with other settings or recipes: remove it or choose another --out"
+            )
+        model.load_state_dict(state["model"])
+        optimizer.load_state_dict(state["optimizer"])
+        done, best_score, best = state["step"], state["best_score"], state["best"]
+
+    progress = tqdm(range(done + 1, settings.steps + 1), "training", settings.steps, initial=done, unit="step")
+    for step in progress:
+        progress.set_postfix(loss=_step(step, batches, encoder, optimizer, settings), refresh=False)
+        if step % settings.validate_every and step != settings.steps:
+            continue
+        model.eval()
+        scores = ndcg_by_kind(validation, encoder) if validation else {"mean": step}
+        if validation:
+            progress.write(f"step {step}: " + "  ".join(f"{kind} {score:.1f}" for kind, score in scores.items()))
+        if scores["mean"] > best_score:
+            best_score, best = scores["mean"], {name: tensor.clone() for name, tensor in model.state_dict().items()}
+        if state_file:
+            state = {"run": run, "step": step, "best_score": best_score, "best": best}
+            with atomic_write(state_file) as file:
+                torch.save({**state, "model": model.state_dict(), "optimizer": optimizer.state_dict()}, file)
+    model.load_state_dict(best, strict=bool(best))
+    calibrate(encoder, (batches.draw(settings.batch, f"calibration {number}") for number in range(4)))
+    model.cpu()
+
+
+def _step(step: int, batches: Batches, encoder: Encoder, optimizer: torch.optim.Optimizer, settings: Settings) -> float:
+    torch.manual_seed(settings.seed * 1_000_003 + step)
+    warm_up = max(1.0, _WARM_UP * settings.steps)
+    for group in optimizer.param_groups:
+        group["lr"] = group["peak"] * min(step / warm_up, (settings.steps + 1 - step) / (settings.steps + 1 - warm_up))
+    encoder.model.train()
+    batch = batches.draw(settings.batch, f"{settings.seed} {step}")
+    loss = torch.stack(list(losses(batch, encoder, settings).values())).sum()
+    loss.backward()
+    optimizer.step()
+    optimizer.zero_grad()
+    return loss.item()
+
+
+def _optimizer(model: RecipeModel, settings: Settings) -> torch.optim.Optimizer:
+    bert = model.bert
+    if settings.frozen_layers:
+        for module in (bert.tokens, bert.positions, bert.embedding_norm, bert.layers[: settings.frozen_layers]):
+            module.requires_grad_(False)
+    groups = defaultdict(list)
+    for name, parameter in model.named_parameters():
+        if parameter.requires_grad:
+            groups[_rate_and_decay(name, parameter, settings)].append(parameter)
+    options = [{"params": group, "peak": rate, "weight_decay": decay} for (rate, decay), group in groups.items()]
+    return torch.optim.AdamW(options, betas=(0.9, 0.99), fused=True)
+
+
+def _rate_and_decay(name: str, parameter: Tensor, settings: Settings) -> tuple[float, float]:
+    if name.startswith("bert.lexicon"):
+        return settings.lexicon_rate, 0.0
+    if name == "bert.word_log_weights.weight":
+        return settings.word_weight_rate, 0.0
+    if name.startswith("bert.") and "early_exit" not in name and "emphasis" not in name:
+        return settings.bert_rate, 0.0
+    if "nutriment_mlp" in name or name in ("part_gains", "head_bias", "set_aggregator.count_power"):
+        return settings.small_rate, 0.0
+    return settings.head_rate, settings.weight_decay if parameter.ndim > 1 and name != "basis.weight" else 0.0
+
+
+@torch.no_grad()
+def calibrate(encoder: Encoder, batches: Iterable[Batch]) -> None:
+    """Record the ranges that int8 needs: of each matrix's inputs, and of the vectors that come out."""
+
+    def record(dense: nn.Module, inputs: tuple[Tensor]) -> None:
+        assert isinstance(dense, Dense)
+        low, high = inputs[0].float().aminmax()
+        dense.input_range = torch.stack([low.minimum(dense.input_range[0]), high.maximum(dense.input_range[1])])
+
+    model = encoder.model.eval()
+    matrices = [module for module in model.modules() if isinstance(module, Dense)]
+    for dense in matrices:
+        dense.input_range = torch.zeros_like(dense.input_range)
+    hooks = [dense.register_forward_pre_hook(record) for dense in matrices]
+    encoder.frozen_states = FrozenStates()  # remembered texts would pass the frozen layers by
+    vectors = torch.cat([torch.cat(batch.encode(encoder)[:2]) for batch in batches])
+    for hook in hooks:
+        hook.remove()
+    model.output_range = F.normalize(vectors).abs().amax(1).quantile(0.99).reshape(1)
