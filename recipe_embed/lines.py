@@ -71,14 +71,26 @@ def _parse(line: str, foods: FoodTable) -> Ingredient | None:
         return None
     describe = _describe_cached if len(rest) <= _LONGEST_CACHED else _describe
     name, food, size, notes = describe(rest, quantity.canned, quantity.amount is None, foods)
-    if not name:
-        return None
+    if not name:  # the food was taken for a part of the amount
+        if not (named := _food_in_amount(text)):
+            return None
+        name, food, size, notes = _describe(named, quantity.canned, False, foods)
+        quantity = quantity if named != text.partition("(")[0].strip() else Quantity()
     for note in notes:
         quantity.read_note(note)
     grams = _weigh(quantity, food, quantity.size or size)
     if food is None:
         return Ingredient(name, quantity.amount, quantity.unit, grams, NO_NUTRIMENTS, None, line)
     return Ingredient(name, quantity.amount, quantity.unit, grams, food.nutriments, food.description, line)
+
+
+def _food_in_amount(text: str) -> str:
+    """What "200 g (1 cup of sugar)" or "sprinkles (optional)" is of. Empty for a bare amount, such as "2 cups"."""
+    outside, notes = split_notes(text)
+    if outside.strip().isalpha():
+        return outside.strip()
+    rests = (read_quantity(note.strip())[1] for note in notes)
+    return next((rest for rest in rests if any(map(str.isalpha, rest))), "")
 
 
 def _tidy(line: str) -> str:

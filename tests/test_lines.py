@@ -168,3 +168,12 @@ def test_any_text_gives_a_sound_result(line):
 @pytest.mark.parametrize("filler", ["9", "(", "1 ", "&amp;#9", "a or ", "\u0301\u0316"])
 def test_a_very_long_line_is_still_read(filler):
     assert parse_ingredient("200 g flour, " + filler * 20_000)[:4] == ("flour", 200, "g", 200)
+
+
+@pytest.mark.parametrize(
+    ("line", "name", "grams"),
+    [("sprinkles (optional)", "sprinkles", None), ("200 gms (1 cup of white sugar)", "white sugar", 200)],
+)
+def test_a_food_that_reads_as_part_of_the_amount_is_kept(line, name, grams):
+    parsed = parse_ingredient(line)
+    assert (parsed.name, parsed.grams) == (name, grams)
