@@ -1,5 +1,6 @@
 """Text to token arrays: tokenizing, windows and batches. The trainer and the SDK share all of it."""
 
+import re
 import zlib
 from array import array
 from collections import defaultdict
@@ -18,10 +19,11 @@ Tokens = bytes
 TOKEN_BYTES = 8
 _CACHED_WORDS = 200_000
 _LONGEST_CACHED_WORD = 40
+_PUNCTUATION_OR_REST = re.compile(r"[!-/:-@\[-`{-~]|[^!-/:-@\[-`{-~]+")
 
 
 class _WordCache(dict[str, Tokens]):
-    """Tokens by space-separated word. BERT's tokenizer never looks across a space, and recipes reuse few words."""
+    """Tokens by word. BERT's tokenizer never looks across a space or punctuation, and recipes reuse few words."""
 
     def __init__(self, tokenizer: Tokenizer, lexicon: Sequence[str], hashed_rows: int) -> None:
         self._tokenizer = tokenizer
@@ -29,17 +31,21 @@ class _WordCache(dict[str, Tokens]):
         self._hashed_rows = hashed_rows
 
     def __missing__(self, word: str) -> Tokens:
-        encoding = self._tokenizer.encode(word, add_special_tokens=False)
-        pairs = array("i", bytes(TOKEN_BYTES * len(encoding)))
-        pairs[::2] = array("i", encoding.ids)
-        for position, key in lexicon_keys(encoding.tokens).items():
-            pairs[2 * position + 1] = self._rows.get(key) or self._hashed_row(key)
-        tokens = pairs.tobytes()
+        pieces = [word] if word.isalnum() else _PUNCTUATION_OR_REST.findall(word)
+        tokens = b"".join(map(self.__getitem__, pieces)) if len(pieces) > 1 else self._tokenize(word)
         if len(word) <= _LONGEST_CACHED_WORD:
             if len(self) >= _CACHED_WORDS:
                 self.clear()
             self[word] = tokens
         return tokens
+
+    def _tokenize(self, word: str) -> Tokens:
+        encoding = self._tokenizer.encode(word, add_special_tokens=False)
+        pairs = array("i", bytes(TOKEN_BYTES * len(encoding)))
+        pairs[::2] = array("i", encoding.ids)
+        for position, key in lexicon_keys(encoding.tokens).items():
+            pairs[2 * position + 1] = self._rows.get(key) or self._hashed_row(key)
+        return pairs.tobytes()
 
     def _hashed_row(self, key: str) -> int:
         """A word that training never saw still matches itself."""
@@ -64,7 +70,6 @@ class TextReader:
     def __init__(self, tokenizer: Tokenizer, lexicon: Sequence[str], hashed_rows: int, positions: int) -> None:
         tokenizer.no_padding()
         tokenizer.no_truncation()
-        tokenizer.encode_special_tokens = True  # a "[SEP]" that a user typed stays text
         self._words = _WordCache(tokenizer, lexicon, hashed_rows)
         self._start, self._end = (array("i", (tokenizer.token_to_id(t), 0)).tobytes() for t in ("[CLS]", "[SEP]"))
         self._window_tokens = positions - 2
