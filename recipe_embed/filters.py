@@ -92,13 +92,6 @@ class RecipeFilter:
             passes &= (low <= values) & (values <= high)  # false for NaN, the unknown value
         return passes[self._slot_of_row]
 
-    def estimated(self, row: int, limits: Limits) -> dict[str, float]:
-        """The limited values of a row that the recipe does not state, and that were estimated instead."""
-        slot = int(self._slot_of_row[row])
-        recipe = self._recipes[slot]
-        unstated = [key for key in _bounds(limits) if recipe is not None and key not in recipe.nutriments]
-        return {key: value for key in unstated if not math.isnan(value := self._value(slot, key))}
-
     def _slots_of(self, clause: str) -> "array[int]":
         number = self._clause_numbers.get(clause)
         if number is None:
@@ -141,6 +134,13 @@ class RecipeFilter:
         if slot not in self._estimates:
             self._estimates[slot] = _trusted_estimate(recipe)
         return self._estimates[slot].get(nutriment, math.nan)
+
+
+def estimated_values(recipe: Recipe, limits: Limits) -> dict[str, float]:
+    """The limited values that the recipe does not state, and that a limit takes from the estimate instead."""
+    unstated = [key for key in _bounds(limits) if key not in recipe.nutriments]
+    estimate = _trusted_estimate(recipe) if unstated and recipe.servings else {}
+    return {key: estimate[key] for key in unstated if key in estimate}
 
 
 def _trusted_estimate(recipe: Recipe) -> dict[str, float]:

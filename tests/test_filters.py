@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from recipe_embed.errors import RecipeError
-from recipe_embed.filters import RecipeFilter
+from recipe_embed.filters import RecipeFilter, estimated_values
 from recipe_embed.recipe import Recipe
 
 UNDER_500 = {"energy_kcal": (None, 500)}
@@ -87,15 +87,16 @@ def test_limits_are_inclusive_and_an_unknown_value_does_not_pass():
     assert recipes.mask(limits=UNDER_500).tolist() == [True, True, False, False]
     assert recipes.mask(limits={"energy_kcal": [np.float32(500), math.inf]}).tolist() == [False, True, True, False]
     assert recipes.mask(limits={"energy_kcal": (None, None)}).all()
-    assert recipes.estimated(1, UNDER_500) == {}
+    assert estimated_values(stated[1], UNDER_500) == {}
 
 
 def test_a_limit_uses_only_an_estimate_of_a_serving_that_covers_nearly_everything():
     known = {"name": "qqq", "grams": 50, "nutriments": {"energy_kcal": 100, "fat_g": 2}}
     heavy = {"name": "zzz", "grams": 500}
+    covered = Recipe(ingredients=[known] * 2, servings=4, nutriments={"fat_g": 1})
     recipes = RecipeFilter(
         [
-            Recipe(ingredients=[known] * 2, servings=4, nutriments={"fat_g": 1}),
+            covered,
             Recipe(ingredients=[known] * 2),
             Recipe(ingredients=[known, "some zzz"], servings=4),
             Recipe(ingredients=[known] * 19 + [heavy], servings=4),
@@ -104,7 +105,7 @@ def test_a_limit_uses_only_an_estimate_of_a_serving_that_covers_nearly_everythin
         ]
     )
     assert recipes.mask(limits=UNDER_500).tolist() == [True, False, False, False, False, False]
-    assert recipes.estimated(0, {**UNDER_500, "fat_g": (None, 5)}) == {"energy_kcal": 25}
+    assert estimated_values(covered, {**UNDER_500, "fat_g": (None, 5)}) == {"energy_kcal": 25}
 
 
 def test_adding_and_removing_equal_building_afresh():

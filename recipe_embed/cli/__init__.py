@@ -7,11 +7,11 @@ import sys
 import threading
 from collections.abc import Sequence
 
-from recipe_embed.cli import encode, serve
+from recipe_embed.cli import duplicates, encode, index, search, serve, similar
 from recipe_embed.cli.terminal import report
 from recipe_embed.errors import RecipeError
 
-_COMMANDS = (encode, serve)
+_COMMANDS = (encode, index, search, similar, duplicates, serve)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
