@@ -58,7 +58,7 @@ def openai_client(port):
 
 
 def in_process(embedder, **settings):
-    return TestClient(create_app(embedder, threads=2, max_bytes=2**21, **settings), "http://localhost:8000")
+    return TestClient(create_app(embedder, threads=2, max_bytes=2**22, **settings), "http://localhost:8000")
 
 
 @pytest.fixture(scope="module")
@@ -164,6 +164,8 @@ BAD = [
     ("embeddings", {"model": "recipe", "input": ["Toast", ""]}, "input[1]: empty"),
     ("embeddings", {"model": "recipe", "input": '{"title": "Toa'}, "input[0]: not valid JSON"),
     ("embeddings", {"model": "recipe", "input": "x" * 1_000_001}, "input[0]: 1,000,001 characters"),
+    ("embeddings", {"model": "recipe", "input": "x\n" * 5001}, "input[0]: 5,001 lines"),
+    ("recipes", "[" + "{}," * 1_000_000 + "{}]", "body: over 1,000,000 objects"),
     ("photos", {"url": "dinner.jpg"}, "body: expected the photo's own bytes"),
     ("photos?url=dinner.jpg", "", "url: unknown field"),
 ]

@@ -10,6 +10,7 @@ from recipe_embed.errors import RecipeError
 from recipe_embed.output import Precision
 
 MAX_ITEMS = 2048  # as in OpenAI's API, whose clients batch to fit it
+_MAX_CONTAINERS = 1_000_000  # 32 MB of "{}," would parse to 800 MB
 Kind = Literal["query", "recipe"]
 Body = TypeVar("Body", bound=BaseModel)
 
@@ -28,8 +29,8 @@ _EXAMPLE = {"title": "Lentil soup", "servings": 4, "ingredients": ["250 g red le
 class Options(BaseModel):
     model_config = ConfigDict(strict=True, extra="forbid")
 
-    dim: int | None = Field(None, description="Keep only the first dimensions.")
-    precision: Precision = Field("float32", description="binary packs 8 dimensions into each number.")
+    dim: int | None = Field(default=None, description="Keep only the first dimensions.")
+    precision: Precision = Field(default="float32", description="binary packs 8 dimensions into each number.")
 
 
 class RecipesRequest(Options):
@@ -91,6 +92,9 @@ class ErrorResponse(BaseModel):
 
 def read_json(text: str | bytes, place: str) -> Any:
     """Unlike orjson, json lets NaN and broken emoji through to the SDK, which treats them as it does in a file."""
+    brackets = text.count("{") + text.count("[") if isinstance(text, str) else text.count(b"{") + text.count(b"[")
+    if brackets > _MAX_CONTAINERS:
+        raise RecipeError(f"{place}: over {_MAX_CONTAINERS:,} objects and arrays. Send fewer items at a time")
     try:
         return json.loads(text, strict=False)
     except RecursionError:

@@ -13,6 +13,7 @@ _INLINE_LABEL = re.compile(r"\b(?=(?:ingredients|instructions|directions|method|
 _SERVES = re.compile(r"(serves|makes|yields?) \d.{0,30}|\d[\d -]{0,8}(servings|portions)", re.IGNORECASE)
 _STEP_NUMBER = re.compile(r"(step )?\d+[.):] ", re.IGNORECASE)
 _AMOUNT = re.compile(r"[-*• ]*[\d¼-¾⅐-⅞]")
+_MAX_LINES = 5000
 _LONGEST_LABEL, _LONGEST_TITLE = 40, 160  # characters
 _LONGEST_BARE_INGREDIENT = 14  # words, in a line without an amount
 
@@ -25,6 +26,8 @@ def recipe_record(text: str, place: str) -> Any:
         raise RecipeError(f"{place}: {len(text):,} characters of text; the limit is 1 MB")
     lines = text.strip().splitlines()
     lines = _INLINE_LABEL.split(lines[0]) if len(lines) == 1 else lines
+    if len(lines) > _MAX_LINES:
+        raise RecipeError(f"{place}: {len(lines):,} lines; the limit is {_MAX_LINES:,}")
     parts = _labelled_parts([line.strip() for line in lines if line.strip()])
     loose = parts.pop("", [])
     if loose and "title" not in parts and len(loose[0]) <= _LONGEST_TITLE:

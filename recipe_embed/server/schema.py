@@ -31,7 +31,8 @@ ENDPOINTS = (
 
 
 def openapi() -> dict[str, Any]:
-    forms = [bodies.ErrorResponse, *(form for e in ENDPOINTS for form in (e.request, e.response) if form)]
+    forms: list[type[BaseModel]] = [bodies.ErrorResponse]
+    forms += [form for endpoint in ENDPOINTS for form in (endpoint.request, endpoint.response) if form]
     _, schemas = models_json_schema([(form, "validation") for form in forms], ref_template=_REFERENCE)
     return {
         "openapi": "3.1.0",
