@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Iterator, Sized
 from functools import cached_property
 from numbers import Integral
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,8 @@ from recipe_embed.errors import RecipeError
 from recipe_embed.features import Features, featurise
 from recipe_embed.foods import FoodTable
 from recipe_embed.output import Output, Precision
+from recipe_embed.photo_engine import JOB_PHOTOS, PhotoEngine
+from recipe_embed.photos import is_one_photo, iter_photos
 from recipe_embed.recipe import is_one_recipe, iter_recipes
 from recipe_embed.sessions import choose_device
 from recipe_embed.short_texts import is_one_ingredient, iter_ingredients, iter_queries
@@ -23,6 +26,7 @@ from recipe_embed.streams import chunks, run_in_order, usable_cores
 # A job holds this many items, or fewer if their text is long.
 _JOB_ITEMS = {"cpu": 64, "cuda": 1024}
 _JOB_CHARACTERS = 2_000_000
+_JOB_PIXELS = 50_000_000
 
 
 class RecipeEmbedder:
@@ -31,16 +35,27 @@ class RecipeEmbedder:
     model: a bundle folder or a Hugging Face Hub id; by default, the bundle that ships with the package.
     device: "cpu", "cuda", or "auto", which takes CUDA where it works.
     threads: how many cores a call may use; by default, all that the process's CPU limit allows.
+    backbone: a folder with the image encoder's model.safetensors; by default, the first photo downloads it (813 MB).
     """
 
     def __init__(
-        self, model: str | os.PathLike[str] | None = None, *, device: str = "auto", threads: int | None = None
+        self,
+        model: str | os.PathLike[str] | None = None,
+        *,
+        device: str = "auto",
+        threads: int | None = None,
+        backbone: str | os.PathLike[str] | None = None,
     ) -> None:
         if threads is not None and (isinstance(threads, bool) or not isinstance(threads, Integral) or threads < 1):
             raise RecipeError(f"threads: expected a whole number of at least 1, got {threads!r}")
         self._bundle = bundle = open_bundle(model)
         # An unpickled embedder finds the shipped bundle, the GPU and the cores of the machine that it lands on.
-        self._arguments = (bundle.folder if isinstance(model, os.PathLike) or os.path.isdir(model or "") else model), device, threads
+        self._arguments = (
+            (bundle.folder if isinstance(model, os.PathLike) or os.path.isdir(model or "") else model),
+            device,
+            threads,
+            backbone and Path(backbone).expanduser().absolute(),
+        )
         self.model_id: str = bundle.model_id
         self.dim: int = bundle.dims["dim"]
         self.device: str = choose_device(device, bundle.folder / "query.fp16.onnx")
@@ -74,8 +89,19 @@ class RecipeEmbedder:
     ) -> NDArray[Any]:
         """Search text to (dim,), or an iterable of texts to (n, dim), in the recipes' space."""
         output = self._output(dim, precision)
-        jobs = map(self._engine.plan_queries, chunks(iter_queries(queries), _JOB_ITEMS[self.device], _JOB_CHARACTERS, len))
+        jobs = map(
+            self._engine.plan_queries, chunks(iter_queries(queries), _JOB_ITEMS[self.device], _JOB_CHARACTERS, len)
+        )
         return _collect(self._run(jobs, output, progress, queries), output, isinstance(queries, str))
+
+    def encode_image(
+        self, images: Any, *, dim: int | None = None, precision: Precision = "float32", progress: bool = False
+    ) -> NDArray[Any]:
+        """A photo (a path, bytes, an open file or a PIL image) to (dim,), or an iterable of them to (n, dim)."""
+        output, engine, is_one = self._output(dim, precision), self._photo_engine, is_one_photo(images)
+        groups = chunks(iter_photos(images), JOB_PHOTOS[self.device], _JOB_PIXELS, lambda photo: photo.held_pixels)
+        jobs = (engine.plan(group, self.threads if is_one else 1) for group in groups)
+        return _collect(self._run(jobs, output, progress, None if is_one else images), output, is_one)
 
     def encode_ingredient(self, ingredients: Any, *, progress: bool = False) -> NDArray[np.float32]:
         """One ingredient (a line, dict or Ingredient) or an iterable of them to unit vectors, whatever the amount.
@@ -95,8 +121,8 @@ class RecipeEmbedder:
         return self.model_id, *self._arguments
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        model_id, model, device, threads = state
-        RecipeEmbedder.__init__(self, model, device=device, threads=threads)
+        model_id, model, device, threads, backbone = state
+        RecipeEmbedder.__init__(self, model, device=device, threads=threads, backbone=backbone)
         if self.model_id != model_id:
             raise RecipeError(f"this embedder was pickled with the model {model_id}, but {self.model_id} is here")
 
@@ -106,6 +132,10 @@ class RecipeEmbedder:
         own = self._bundle.folder / FOODS
         is_default = self._bundle.folder == DEFAULT_BUNDLE.resolve()
         return None if is_default or own.read_bytes() == (DEFAULT_BUNDLE / FOODS).read_bytes() else FoodTable(own)
+
+    @cached_property
+    def _photo_engine(self) -> PhotoEngine:
+        return PhotoEngine(self._bundle, self.device, backbone_folder=self._arguments[3])
 
     def _output(self, dim: int | None, precision: Precision) -> Output:
         return Output.checked(dim, precision, self.dim, self._bundle.output_range)
