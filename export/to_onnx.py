@@ -16,6 +16,7 @@ import onnx
 
 from export import parity
 from export.graphs import trace
+from export.photo_graph import add_photo_graphs
 from export.precisions import PRECISIONS, lower
 from recipe_embed import Recipe, RecipeError, read_recipes
 from recipe_embed.bundles import DEFAULT_BUNDLE, DIMENSIONS, FOODS, MANIFEST, WEIGHTS, write_manifest
@@ -54,6 +55,7 @@ def build(checkpoint: Path, folder: Path) -> None:
         deep = name.startswith("bert") and int(name.removeprefix("bert")) > _MOST_LAYERS_FOR_FIXED_RANGES
         for precision in PRECISIONS:
             onnx.save(lower(traced, precision, folder / WEIGHTS, row_scales=deep), folder / f"{name}.{precision}.onnx")
+    add_photo_graphs(checkpoint, folder)
     write_manifest(folder, round(model.output_range.item(), 4))
 
 

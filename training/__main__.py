@@ -5,13 +5,13 @@ import sys
 from collections.abc import Sequence
 
 from recipe_embed import RecipeError
-from training.commands import ablate, evaluate, fit
+from training.commands import ablate, evaluate, fit, photos
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(prog="python -m training", description=__doc__)
     commands = parser.add_subparsers(required=True)
-    for command in (fit, evaluate, ablate):
+    for command in (fit, evaluate, ablate, photos):
         command.register(commands)
     args = parser.parse_args(arguments)
     try:
