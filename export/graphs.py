@@ -51,12 +51,12 @@ def trace(model: RecipeModel) -> dict[str, onnx.ModelProto]:
 
     def fusion(
         texts: Tensor, names: Tensor, titles: Tensor, steps: Tensor, counts: Tensor, present: Tensor,
-        ingredient_inputs: Tensor, recipe_inputs: Tensor,
+        novelty: Tensor, ingredient_inputs: Tensor, recipe_inputs: Tensor,
     ) -> Tensor:  # fmt: skip
         name_vectors, titles, steps = (texts.index_select(0, rows) for rows in (names, titles, steps))
         ingredients = model.ingredient_encoder(name_vectors, ingredient_inputs.flatten(0, 1))
-        z_recipe = model.set_aggregator(ingredients.view(-1, ingredient_inputs.shape[1], dims.part_width), counts)
-        return model.fuse(model.parts(z_recipe, titles, steps), present, recipe_inputs)
+        z_recipe = model.set_aggregator(ingredients.view(-1, novelty.shape[1], dims.part_width), novelty, counts)
+        return model.fuse(model.parts(z_recipe, titles, steps), present, counts, recipe_inputs)
 
     def integers(*shape: int) -> Tensor:
         return torch.ones(shape, dtype=torch.int32)
@@ -80,6 +80,7 @@ def trace(model: RecipeModel) -> dict[str, onnx.ModelProto]:
         steps=(integers(3), ["batch"]),
         counts=(integers(3), ["batch"]),
         present=(torch.ones(3, 3), ["batch"]),
+        novelty=(torch.ones(3, 5), ["batch", "slots"]),
         ingredient_inputs=(torch.ones(3, 5, INGREDIENT_INPUTS), ["batch", "slots"]),
         recipe_inputs=(torch.ones(3, RECIPE_INPUTS), ["batch"]),
     )

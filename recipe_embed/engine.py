@@ -19,6 +19,7 @@ from recipe_embed.features import (
     Features,
     ingredient_inputs,
     ingredient_values,
+    novelty,
     recipe_inputs,
     title_stands_alone,
 )
@@ -71,10 +72,12 @@ class Engine:
         for slots, numbers in batches([_round_up(len(listed) or 1, self._slot_step) for listed in names], self._budget):
             name_rows: list[int] = []
             values: list[tuple[float, ...]] = []
+            weights: list[float] = []
             for number in numbers:
                 spare = slots - len(names[number])
                 name_rows += [*map(row, names[number]), *[0] * spare]
                 values += [*recipes[number].ingredient_values, *[_PADDING] * spare]
+                weights += [*novelty(recipes[number].names), *[0.0] * spare]
             some = [recipes[number] for number in numbers]
             feeds: Feeds = {
                 "names": np.array(name_rows, np.int32),
@@ -82,6 +85,7 @@ class Engine:
                 "steps": np.array([row(steps[number]) for number in numbers], np.int32),
                 "counts": np.array([len(recipe.names) for recipe in some], np.int32),
                 "present": np.array([recipe.present for recipe in some], self._float),
+                "novelty": np.array(weights, self._float).reshape(len(some), slots),
                 "ingredient_inputs": ingredient_inputs(values, self._float).reshape(len(some), slots, -1),
                 "recipe_inputs": recipe_inputs([recipe.recipe_values for recipe in some], self._float),
             }

@@ -1,6 +1,8 @@
 """The one featuriser: what the model sees of a recipe, in training and in the SDK."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from itertools import chain
 from math import nan
 from typing import NamedTuple
 
@@ -62,6 +64,13 @@ def featurise(recipe: Recipe) -> Features:
 def title_stands_alone(features: Features) -> bool:
     """Such a title is all there is to go on, and is cheap, so BERT reads it at full depth, like a query."""
     return not (features.names or features.steps)
+
+
+def novelty(names: Sequence[str]) -> list[float]:
+    """For each name, the share of its words that is its own. Three kinds of pepper are not three times the pepper."""
+    words = [name.lower().split() or [name] for name in names]
+    uses = Counter(chain.from_iterable(words))
+    return [sum([1 / uses[word] for word in own]) / len(own) for own in words]
 
 
 def ingredient_values(ingredient: Ingredient, recipe_mass: float) -> tuple[float, ...]:

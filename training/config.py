@@ -19,26 +19,29 @@ class Settings:
     frozen_layers: int  # these and the token embeddings stay as pretrained, so their outputs are computed once
     seed: int = 0
     # Peak learning rates
-    bert_rate: float = 1e-4
-    head_rate: float = 1e-3
-    small_rate: float = 1e-2  # nutriment MLPs, gains and biases
-    lexicon_rate: float = 3e-2
-    word_weight_rate: float = 2e-2
+    bert_rate: float = 2e-4
+    head_rate: float = 5e-4
+    small_rate: float = 7e-3  # nutriment MLPs, gains and biases
+    lexicon_rate: float = 2e-2
+    word_weight_rate: float = 4e-3
     weight_decay: float = 0.1
     word_dropout: float = 0.1
-    scale: float = 20.0  # of cosines, in the contrastive losses
+    scale: float = 25.0  # of cosines, in the contrastive losses
     # Weights of the losses beside query-to-recipe
     dish_loss: float = 0.2
-    cuisine_loss: float = 0.1
+    cuisine_loss: float = 0.35
     part_loss: float = 0.3  # L_rec
     synonym_loss: float = 0.1
     short_loss: float = 0.0
     binary_loss: float = 0.0
-    teacher_loss: float = 0.0
+    teacher_loss: float = 0.8
+    short_dim: int = 128
+    teacher: str = ""  # a sentence-embedding model with mean pooling
+    teacher_texts: int = 16_000
     # For ablations: the inputs that the model is trained and scored without
     hidden: tuple[str, ...] = ()
     drop_parts: bool = True
-    validate_every: int = 250
+    validate_every: int = 200
 
 
 @dataclass(frozen=True)

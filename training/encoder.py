@@ -10,7 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from recipe_embed.features import Features, ingredient_inputs, recipe_inputs, title_stands_alone
+from recipe_embed.features import Features, ingredient_inputs, novelty, recipe_inputs, title_stands_alone
 from recipe_embed.text import TOKEN_BYTES, TextReader, Tokens, batches, stack, window_shares
 from training.model import RecipeModel
 
@@ -52,9 +52,10 @@ class Encoder:
         name_vectors, titles, steps, query_vectors = self.texts(list(chain(*roles))).split(list(map(len, roles)))
         values = np.concatenate([ingredient_inputs(recipe.ingredient_values) for recipe in recipes])
         ingredients = model.ingredient_encoder(name_vectors, self._tensor(values))
-        parts = model.parts(self._aggregate(ingredients, [len(r.names) for r in recipes]), titles, steps)
-        present = self._tensor(np.array([[bool(r.names), bool(r.title), bool(r.steps)] for r in recipes], np.float32))
-        fused = model.fuse(parts, present, self._tensor(recipe_inputs([r.recipe_values for r in recipes])))
+        parts = model.parts(self._aggregate(ingredients, recipes), titles, steps)
+        present = self._tensor(np.array([recipe.present for recipe in recipes], np.float32))
+        counts = self._tensor(np.array([len(recipe.names) for recipe in recipes]))
+        fused = model.fuse(parts, present, counts, self._tensor(recipe_inputs([r.recipe_values for r in recipes])))
         return Encoded(fused.float(), model.query(query_vectors).float(), parts.float(), present)
 
     def texts(self, requests: Sequence[tuple[str, int]]) -> Tensor:
@@ -119,13 +120,16 @@ class Encoder:
         power = max(4, 1 << (length - 1).bit_length())
         return min(power * 3 // 4 if length <= power * 3 // 4 and power > 4 else power, self.model.dims.positions)
 
-    def _aggregate(self, ingredients: Tensor, counts: list[int]) -> Tensor:
+    def _aggregate(self, ingredients: Tensor, recipes: Sequence[Features]) -> Tensor:
+        counts = [len(recipe.names) for recipe in recipes]
+        weights = self._tensor(np.array([*chain.from_iterable(novelty(r.names) for r in recipes), 0], np.float32))
         starts = np.array([0, *accumulate(counts)])
         rows = F.pad(ingredients.float(), (0, 0, 0, 1))  # so that a batch with no ingredients has a row to pad with
         order, pooled = [], []
         for slots, numbers in batches([max(8, -(-count // 8) * 8) for count in counts], _TOKEN_BUDGET):
             index = self._tensor(np.minimum(starts[numbers, None] + np.arange(slots), len(ingredients)))
-            pooled.append(self.model.set_aggregator(F.embedding(index, rows), self._tensor(np.array(counts)[numbers])))
+            real = self._tensor(np.array(counts)[numbers])
+            pooled.append(self.model.set_aggregator(F.embedding(index, rows), weights[index], real))
             order += numbers
         return torch.cat(pooled).float()[self._tensor(np.argsort(order))]
 

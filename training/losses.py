@@ -16,12 +16,12 @@ def cosines(left: Tensor, right: Tensor) -> Tensor:
     return F.normalize(left) @ F.normalize(right).T
 
 
-def contrastive(scores: Tensor, yes: Tensor, maybe: Tensor) -> Tensor:
+def contrastive(scores: Tensor, yes: Tensor, maybe: Tensor, weights: Tensor | float = 1.0) -> Tensor:
     """InfoNCE for rows with any number of answers: each in `yes` against all that are outside `maybe`."""
     wrong = scores.masked_fill(maybe | yes, MASKED).logsumexp(1, keepdim=True)
     answers = yes.sum(1)
     per_row = (F.softplus(wrong - scores) * yes).sum(1) / answers.clamp(min=1)
-    return per_row.sum() / (answers > 0).sum().clamp(min=1)
+    return (per_row * weights).sum() / (answers > 0).sum().clamp(min=1)
 
 
 def two_way_hinge(left: Tensor, right: Tensor) -> Tensor:

@@ -11,6 +11,7 @@ from recipe_embed.features import INGREDIENT_INPUTS, RECIPE_INPUTS
 from training.layers import Bag, ClsLayer, Dense, Layer, Mlp, Projection, Table, is_real
 
 PARTS = ("ingredients", "title", "steps")
+_BALLAST = 20.0
 
 
 @dataclass(frozen=True)
@@ -116,7 +117,7 @@ class SetAggregator(nn.Module):
             # A bare mean fades as a list grows, though each ingredient is there all the same.
             self.count_power = nn.Parameter(torch.tensor([0.5]))
 
-    def forward(self, ingredients: Tensor, counts: Tensor) -> Tensor:
+    def forward(self, ingredients: Tensor, novelty: Tensor, counts: Tensor) -> Tensor:
         """(n, slots, part_width), of which the first `counts` are real, to z_recipe, (n, part_width)."""
         at_least_one = counts.clamp(min=1)
         states = ingredients
@@ -125,7 +126,7 @@ class SetAggregator(nn.Module):
         count = at_least_one[:, None].float()
         shares = is_real(counts, ingredients.shape[1]).float() / count
         if self.skips:
-            states, shares = states + ingredients, shares * count**self.count_power
+            states, shares = states + ingredients, shares * novelty * count**self.count_power
         return (shares[:, None] @ states).squeeze(1)
 
 
@@ -170,6 +171,10 @@ class RecipeModel(nn.Module):
             # By which parts are present: how far the head trusts each part, and its bias.
             self.part_gains = nn.Parameter(torch.full((2 ** len(PARTS), len(PARTS)), 0.5))
             self.head_bias = nn.Parameter(torch.zeros(2 ** len(PARTS), dims.dim))
+            # Length that queries ignore, and that short lists get more of. Without it, cosine would put a list of
+            # four with two of the wanted foods above a list of fifteen with all three.
+            self.ballast = nn.Parameter(torch.zeros(2 ** len(PARTS), dims.dim))
+            nn.init.constant_(self.ballast[1, :8], 1.0)
 
     def parts(self, z_recipe: Tensor, titles: Tensor, steps: Tensor) -> Tensor:
         """(n, 3, part_width), in the order of PARTS."""
@@ -187,8 +192,8 @@ class RecipeModel(nn.Module):
             return weighted.sum(1, keepdim=True).expand_as(parts)
         return torch.where(present > 0, parts, self.part_projections(weighted))
 
-    def fuse(self, parts: Tensor, present: Tensor, inputs: Tensor) -> Tensor:
-        """Parts and (n, 18) nutriment inputs to the recipe's vector, (n, dim), not yet of unit length."""
+    def fuse(self, parts: Tensor, present: Tensor, counts: Tensor, inputs: Tensor) -> Tensor:
+        """Parts, ingredient counts and (n, 18) nutriment inputs to the vector, (n, dim), not of unit length."""
         parts = self.fill(parts, present)
         z_all = torch.cat([parts.flatten(1), self.recipe_nutriment_mlp(inputs)], 1)
         z_final = self.final_fusion(z_all)
@@ -196,7 +201,8 @@ class RecipeModel(nn.Module):
             return z_final
         pattern = (present * present.new_tensor([1, 2, 4])).sum(1).long()
         skip = (F.embedding(pattern, self.part_gains)[:, None] @ parts).squeeze(1)
-        return self.basis(skip + self.head(torch.cat([z_final, z_all], 1)) + F.embedding(pattern, self.head_bias))
+        vectors = self.basis(skip + self.head(torch.cat([z_final, z_all], 1)) + F.embedding(pattern, self.head_bias))
+        return vectors + F.embedding(pattern, self.ballast) / counts.clamp(min=1)[:, None].float().sqrt() * _BALLAST
 
     def query(self, texts: Tensor) -> Tensor:
         """BERT's (n, width) vectors for queries to (n, dim)."""

@@ -16,18 +16,25 @@ from training.encoder import Encoded, Encoder
 from training.losses import contrastive, cosines, part_loss, signs
 from training.queries import Query, QueryWriter, as_matrix
 from training.sampling import Sampler, Shown
+from training.teacher import Lesson, Teacher
 
-SHORT_DIM = 128
+# Many descriptions say little about their dish, while the other kinds have exact answers.
+_KIND_WEIGHTS = {"describe": 0.8, "title": 1.3, "pantry": 1.8, "nutrition": 1.4, "request": 0.9}
 _SYNONYMS = WORDINGS["dialects"] + WORDINGS["substitutes"]
 
 
 class Batch(NamedTuple):
     recipes: list[Shown]
     queries: list[Query]
+    lesson: Lesson | None = None
 
     def encode(self, encoder: Encoder) -> Encoded:
+        """The batch's own rows, then the lesson's."""
+        recipes, queries = [shown.features for shown in self.recipes], [query.text for query in self.queries]
+        if self.lesson:
+            recipes, queries = recipes + self.lesson.dishes, queries + self.lesson.queries
         with torch.autocast(encoder.device.type, torch.bfloat16):
-            return encoder([shown.features for shown in self.recipes], [query.text for query in self.queries])
+            return encoder(recipes, queries)
 
     def answers(self, device: torch.device) -> tuple[Tensor, Tensor]:
         """(yes, maybe), each (queries, recipes)."""
@@ -38,30 +45,33 @@ class Batch(NamedTuple):
 class Batches:
     """Batches from a sampler. The same seed gives the same batch, so a resumed run sees what an unbroken one would."""
 
-    def __init__(self, sampler: Sampler) -> None:
-        self.sampler, self._writer = sampler, QueryWriter(sampler)
+    def __init__(self, sampler: Sampler, teacher: Teacher | None = None) -> None:
+        self._sampler, self._writer, self._teacher = sampler, QueryWriter(sampler), teacher
 
     def draw(self, size: int, seed: str) -> Batch:
         rng = Random(seed)
-        recipes = self.sampler.draw(size, rng)
-        return Batch(recipes, self._writer.write(recipes, rng))
+        recipes = self._sampler.draw(size, rng)
+        return Batch(recipes, self._writer.write(recipes, rng), self._teacher.lesson(rng) if self._teacher else None)
 
 
 def losses(batch: Batch, encoder: Encoder, settings: Settings) -> dict[str, Tensor]:
     """Each loss by name, already weighted."""
     encoded, model, scale = batch.encode(encoder), encoder.model, settings.scale
-    recipes, queries = encoded.recipes, encoded.queries
+    recipes, queries = encoded.recipes[: len(batch.recipes)], encoded.queries[: len(batch.queries)]
     yes, maybe = batch.answers(encoder.device)
+    weights = queries.new_tensor([_KIND_WEIGHTS[query.kind] for query in batch.queries])
     same_dish = _same([shown.example.dish for shown in batch.recipes], encoder.device)
     itself = torch.eye(len(recipes), dtype=torch.bool, device=encoder.device)
 
     def retrieval(queries: Tensor, recipes: Tensor) -> Tensor:
-        by_query = contrastive(scale * cosines(queries, recipes), yes, maybe)
+        by_query = contrastive(scale * cosines(queries, recipes), yes, maybe, weights)
         return by_query + settings.dish_loss * contrastive(scale * cosines(recipes, recipes), same_dish, itself)
 
     found = {"retrieval": retrieval(queries, recipes)}
     if settings.short_loss:
-        found["short"] = settings.short_loss * retrieval(queries[:, :SHORT_DIM], recipes[:, :SHORT_DIM])
+        found["short"] = settings.short_loss * retrieval(
+            queries[:, : settings.short_dim], recipes[:, : settings.short_dim]
+        )
     if settings.binary_loss:
         found["binary"] = settings.binary_loss * retrieval(signs(queries), signs(recipes))
     # Bare ingredient lists say least about the dish, so their cuisine is the best guide to which are alike.
@@ -72,6 +82,9 @@ def losses(batch: Batch, encoder: Encoder, settings: Settings) -> dict[str, Tens
         found["cuisine"] = settings.cuisine_loss * contrastive(scores, same_cuisine, itself[lists][:, lists])
     if settings.part_loss and model.dims.missing_parts == "hallucinate":
         found["parts"] = settings.part_loss * part_loss(encoded.parts, encoded.present, model.part_projections)
+    if batch.lesson:
+        taught = batch.lesson.loss(encoded.queries[len(queries) :], encoded.recipes[len(recipes) :])
+        found["teacher"] = settings.teacher_loss * taught
     if settings.synonym_loss:
         found["synonyms"] = settings.synonym_loss * _synonym_loss(encoder)
     return found

@@ -17,7 +17,7 @@ from training.corpus import WISHES, WORDINGS, Example, words_of
 from training.layers import ClsLayer, Layer
 from training.model import Bert, Dimensions, RecipeModel
 
-_FREQUENCY_POWER = 0.6  # how much more of the space the common words get
+_FREQUENCY_POWER = 0.75  # how much more of the space the common words get
 _SAMPLE = 40_000  # recipes whose words are counted
 
 
@@ -44,7 +44,7 @@ def from_pretrained(config: Config, examples: Sequence[Example]) -> Checkpoint:
         meanings = _word_vectors(source, tokenizer, [spellings[word] for word in lexicon])
         vectors[1 : 1 + len(lexicon)] = _spread(meanings, torch.tensor([named[word] + 0.25 for word in lexicon]))
         rarity = torch.tensor([len(sample) / counts[word] + 1 for word in lexicon]).log().clamp(max=7) / 7
-        model.bert.word_log_weights.weight[1 : 1 + len(lexicon), 0] = rarity.log()
+        model.bert.word_log_weights.weight[1 : 1 + len(lexicon), 0] = rarity.sqrt().log()
     return Checkpoint(model, tokenizer, lexicon)
 
 

@@ -101,6 +101,11 @@ class QueryWriter:
             queries += self._nutrition(family, batch, facts, rng)
         return list({query.text: query for query in queries if query.answers.yes and query.text}.values())
 
+    def requests(self, batch: Sequence[Shown], rng: Random) -> list[str]:
+        """A request for each titled recipe, most of them in whole sentences."""
+        facts, titled = Facts(batch), [(n, e) for n, (e, *_) in enumerate(batch) if e.features.title]
+        return [_request(example, 1 << number, facts, rng, chatty=0.8).text for number, example in titled]
+
     def _about(self, number: int, shown: Shown, facts: Facts, rng: Random) -> Iterator[Query]:
         example, view, bit = shown.example, shown.features, 1 << number
         title, same_dish = example.features.title, facts.having[f"dish:{example.dish}"] if example.dish else bit
@@ -114,6 +119,10 @@ class QueryWriter:
             yield _pantry(shown.pantry, facts, rng)
         if title and rng.random() < (0.9 if alone else 0.3):
             yield _request(example, bit, facts, rng, chatty=0.8 if alone else 0.2)
+        elif not title and example.cuisine and rng.random() < 0.25:
+            pattern, met = _cuisine_condition(example, [], facts, rng)
+            food, having = _food(example, facts, rng)
+            yield Query("request", pattern.replace("{}", food), met & Answers(having, having))
 
     def _nutrition(self, family: str, batch: Sequence[Shown], facts: Facts, rng: Random) -> Iterator[Query]:
         """Requests for the recipes of a family that have the least or the most of a nutriment."""

@@ -85,6 +85,12 @@ def main_foods(example: Example, rng: Random, count: int) -> list[str]:
     return [name for name in ranked if "water" not in name][:count]
 
 
+def one_line(example: Example, rng: Random) -> str:
+    """The dish as a menu would put it."""
+    title, foods = example.features.title, main_foods(example, rng, 3)
+    return rng.choice(WORDINGS["one_line"]).format(title, foods=listed(foods)) if foods else title
+
+
 class Sampler:
     """Draws batches whose recipes are hard to tell apart: families of one kind of dish, and pairs of the same dish."""
 
@@ -129,9 +135,9 @@ class Sampler:
         luck = rng.random()
         if "ingredients" in hidden or "ingredients" in self.hidden:
             values = example.given_values if luck < 0.2 else (np.nan,) * RECIPE_INPUTS
-        elif luck < (0.6 if family else 0.3):
+        elif luck < (0.7 if family else 0.3):
             values = features.recipe_values
-        elif luck < (0.85 if family else 0.45):
+        elif luck < (0.9 if family else 0.45):
             values = example.estimated_values
         else:  # most recipes on the web come with neither facts nor servings
             values = (np.nan,) * (RECIPE_INPUTS // 2) + example.estimated_values[RECIPE_INPUTS // 2 :]
@@ -141,8 +147,8 @@ class Sampler:
         view = hide(features, [*hidden, *self.hidden])
         if not has_text(view):
             view = hide(features, self.hidden)
-        if parts == ("title",) and view.title and rng.random() < 0.6 and (foods := main_foods(example, rng, 3)):
-            view = view._replace(title=rng.choice(WORDINGS["one_line"]).format(view.title, foods=listed(foods)))
+        if parts == ("title",) and view.title and rng.random() < 0.6:
+            view = view._replace(title=one_line(example, rng))
         elif rng.random() < 0.15:
             view = view._replace(title=in_other_dialect(view.title), names=list(map(in_other_dialect, view.names)))
         return Shown(example, view, family)

@@ -20,6 +20,7 @@ from training.layers import Dense
 from training.model import RecipeModel
 from training.objective import Batch, Batches, losses, ndcg_by_kind
 from training.sampling import Sampler
+from training.teacher import consult
 
 _WARM_UP = 0.05
 _LEAST_TO_VALIDATE = 20
@@ -41,7 +42,10 @@ def train(
     training, held_out = split(examples)
     if len(held_out) < _LEAST_TO_VALIDATE:  # too few to choose by: train on them, and keep the last step
         training, held_out = list(examples), []
-    batches = Batches(Sampler(training, settings.hidden, settings.drop_parts))
+    teacher = consult(settings.teacher, training, settings.teacher_texts, device) if settings.teacher else None
+    batches = Batches(Sampler(training, settings.hidden, settings.drop_parts), teacher)
+    if settings.short_loss and model.dims.skips and model.basis.weight.diagonal().eq(1).all():
+        _order_dimensions(encoder, [batches.draw(settings.batch, f"basis {number}") for number in range(4)], settings)
     validation = []
     if held_out:
         others = Batches(Sampler(held_out, settings.hidden, settings.drop_parts))
@@ -94,6 +98,18 @@ def _step(step: int, batches: Batches, encoder: Encoder, optimizer: torch.optim.
     return loss.item()
 
 
+@torch.no_grad()
+def _order_dimensions(encoder: Encoder, batches: Sequence[Batch], settings: Settings) -> None:
+    """Turn a new model's space so that the short vector holds the most, and is spread evenly over its bits."""
+    model = encoder.model.eval()
+    vectors = F.normalize(torch.cat([torch.cat(batch.encode(encoder)[:2]) for batch in batches]))
+    axes = torch.linalg.eigh(vectors.T @ vectors).eigenvectors.flip(1)
+    blocks = axes.split([settings.short_dim, len(axes) - settings.short_dim], 1)
+    model.basis.weight.copy_(
+        torch.cat([b @ nn.init.orthogonal_(b.new_empty(b.shape[1], b.shape[1])) for b in blocks], 1)
+    )
+
+
 def _optimizer(model: RecipeModel, settings: Settings) -> torch.optim.Optimizer:
     bert = model.bert
     if settings.frozen_layers:
@@ -104,6 +120,9 @@ def _optimizer(model: RecipeModel, settings: Settings) -> torch.optim.Optimizer:
         if parameter.requires_grad:
             groups[_rate_and_decay(name, parameter, settings)].append(parameter)
     options = [{"params": group, "peak": rate, "weight_decay": decay} for (rate, decay), group in groups.items()]
+    for option in options:
+        if bert.lexicon and any(parameter is bert.lexicon.weight for parameter in option["params"]):
+            option["eps"] = 1e-5  # or Adam would move a rare word a long way on the evidence of one recipe
     return torch.optim.AdamW(options, betas=(0.9, 0.99), fused=True)
 
 
