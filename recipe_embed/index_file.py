@@ -10,7 +10,7 @@ import zipfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import orjson
@@ -132,7 +132,7 @@ def _ingredient_table(recipes: list[Recipe]) -> list[Any]:
 
 def _recipes(archive: zipfile.ZipFile, is_cached: bool) -> list[Recipe]:
     with archive.open(_RECIPES) as member:
-        records = map(orjson.loads, io.BufferedReader(member, 1 << 20))
+        records = map(orjson.loads, io.BufferedReader(cast(io.RawIOBase, member), 1 << 20))
         if not is_cached:
             return [as_recipe(r, f"{archive.filename}, recipe {number}") for number, r in enumerate(records, 1)]
         foods, lines, lists = orjson.loads(archive.read("cache/ingredients"))

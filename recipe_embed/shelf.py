@@ -1,8 +1,10 @@
 """Recipes in rows, with their vectors and the lookups over them. Not thread-safe: RecipeIndex holds the lock."""
 
 import reprlib
-from collections.abc import Collection, Iterable, Sequence
-from typing import Any
+from bisect import bisect_left
+from collections.abc import Callable, Hashable, Iterable
+from itertools import compress
+from operator import attrgetter
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,8 +18,10 @@ Id = str | int
 
 
 class Shelf:
-    """Changes are only noted, and each lookup catches up when it is next used, so many small ones cost no more than
-    one large one. Call `settle` before reading rows."""
+    """Changes are only noted, and each lookup catches up when it is next used, so many cost no more than one.
+
+    Call `settle` before reading rows.
+    """
 
     def __init__(self, recipes: list[Recipe], vectors: NDArray[np.float32], keywords: Keywords | None = None) -> None:
         # A reader may keep `recipes` and `vectors`: their rows are added to or copied, and never moved in place.
@@ -27,16 +31,13 @@ class Shelf:
         self._dropped: set[int] = set()
         self._keywords = keywords or Keywords()
         self._filter = RecipeFilter()
-        self._title_keys: list[str] = []
-        self._rows_by_title: dict[str, list[int]] = {}
-        self._rows_by_id: dict[Id | None, list[int]] = {}
-        _file_rows(self._rows_by_id, [recipe.id for recipe in recipes], 0)
+        self._ids = _Lookup(attrgetter("id"))
+        self._titles = _Lookup(lambda recipe: title_key(recipe.title))
 
     def __len__(self) -> int:
         return len(self.recipes) - len(self._dropped)
 
     def append(self, recipes: list[Recipe], vectors: NDArray[np.float32]) -> None:
-        _file_rows(self._rows_by_id, [recipe.id for recipe in recipes], len(self.recipes))
         self.recipes += recipes
         self._new_vectors.append(vectors)
 
@@ -54,10 +55,9 @@ class Shelf:
         self.vectors = self.vectors[kept]
         self._keywords = self._keywords.keeping(kept[: self._keywords.size])
         self._filter.remove(np.flatnonzero(~kept[: len(self._filter)]).tolist())
-        self.recipes, self._title_keys = self._left(self.recipes), self._left(self._title_keys)
-        self._dropped, self._rows_by_id, self._rows_by_title = set(), {}, {}
-        _file_rows(self._rows_by_id, [recipe.id for recipe in self.recipes], 0)
-        _file_rows(self._rows_by_title, self._title_keys, 0)
+        self._ids.remove(self._dropped, self.recipes)
+        self._titles.remove(self._dropped, self.recipes)
+        self.recipes, self._dropped = list(compress(self.recipes, kept.tolist())), set()
 
     def keywords(self) -> Keywords:
         self._keywords = self._keywords.covering(self.recipes)
@@ -70,14 +70,10 @@ class Shelf:
 
     def rows_titled(self, title: str) -> list[int]:
         """Whatever the case, accents, spaces and punctuation."""
-        first = len(self._title_keys)
-        keys = [title_key(recipe.title) for recipe in self.recipes[first:]]
-        _file_rows(self._rows_by_title, keys, first)
-        self._title_keys += keys
-        return [row for row in self._rows_by_title.get(title_key(title), ()) if row not in self._dropped]
+        return [row for row in self._titles.rows(title_key(title), self.recipes) if row not in self._dropped]
 
     def rows_with_id(self, id: Id | None) -> list[int]:
-        return [] if id is None else [row for row in self._rows_by_id.get(id, ()) if row not in self._dropped]
+        return [] if id is None else [row for row in self._ids.rows(id, self.recipes) if row not in self._dropped]
 
     def rows_of(self, wanted: Recipe | Id) -> list[int]:
         """The rows that equal a recipe, or else those of the one recipe that has its id."""
@@ -93,10 +89,26 @@ class Shelf:
             raise RecipeError(f"{len(rows)} recipes have the id {wanted!r}, so it does not say which: {titles}")
         return rows
 
-    def _left(self, items: Sequence[Any]) -> list[Any]:
-        return [item for row, item in enumerate(items) if row not in self._dropped]
 
+class _Lookup:
+    """Rows by a key. It files each under a serial number that never changes, so removing some refiles no others."""
 
-def _file_rows(rows_by_key: dict[Any, list[int]], keys: Collection[Any], first: int) -> None:
-    for row, key in enumerate(keys, first):
-        rows_by_key.setdefault(key, []).append(row)
+    def __init__(self, key_of: Callable[[Recipe], Hashable]) -> None:
+        self._key_of = key_of
+        self._serials: list[int] = []  # by row, and so rising
+        self._serials_with: dict[Hashable, list[int]] = {}
+
+    def rows(self, key: Hashable, recipes: list[Recipe]) -> list[int]:
+        first = self._serials[-1] + 1 if self._serials else 0
+        for serial, recipe in enumerate(recipes[len(self._serials) :], first):
+            self._serials.append(serial)
+            self._serials_with.setdefault(self._key_of(recipe), []).append(serial)
+        return [bisect_left(self._serials, serial) for serial in self._serials_with.get(key, ())]
+
+    def remove(self, rows: set[int], recipes: list[Recipe]) -> None:
+        filed = [row for row in rows if row < len(self._serials)]
+        gone = {self._serials[row] for row in filed}
+        for key in {self._key_of(recipes[row]) for row in filed}:
+            if left := [serial for serial in self._serials_with.pop(key) if serial not in gone]:
+                self._serials_with[key] = left
+        self._serials = [serial for serial in self._serials if serial not in gone]

@@ -4,8 +4,10 @@ These import the index on use, so that the other commands start sooner.
 """
 
 import argparse
+import gc
 import sys
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from recipe_embed.cli import options
@@ -34,15 +36,28 @@ def open_index(arguments: argparse.Namespace) -> "RecipeIndex":
         return RecipeIndex(_read(arguments), embedder=embedder, progress=progress)
     if saved_model(arguments.file) != embedder.model_id:
         report(f"another model made {arguments.file}, so it is embedded again; `recipe-embed index` saves the result")
-    return RecipeIndex.load(arguments.file, embedder=embedder, progress=progress)
+    with _uncollected():
+        return RecipeIndex.load(arguments.file, embedder=embedder, progress=progress)
 
 
 def open_recipes(arguments: argparse.Namespace) -> list[Recipe]:
     """The recipes alone, for work that needs no model."""
     from recipe_embed.index_file import read_saved_recipes
 
-    return read_saved_recipes(arguments.file) if is_saved(arguments) else list(_read(arguments))
+    with _uncollected():
+        return read_saved_recipes(arguments.file) if is_saved(arguments) else list(_read(arguments))
 
 
 def _read(arguments: argparse.Namespace) -> Iterator[Recipe]:
     return read_recipes(arguments.file, on_bad=options.bad_record_handler(arguments))
+
+
+@contextmanager
+def _uncollected() -> Iterator[None]:
+    """Recipes live until the command ends, and searching them for garbage would take longer than loading them."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
