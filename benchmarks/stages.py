@@ -23,7 +23,7 @@ from int8_limit import int8_operations, int8_rate
 from workload import WARM_UP, Plain, recipes_from
 
 from recipe_embed.bundles import open_bundle
-from recipe_embed.embedder import _JOB_ITEMS
+from recipe_embed.embedder import JOB_ITEMS
 from recipe_embed.engine import Engine, Job
 from recipe_embed.features import featurise
 from recipe_embed.recipe import iter_recipes
@@ -75,7 +75,7 @@ class TappedEngine(Engine):
 
 
 def job_sized(items: list[Any]) -> list[list[Any]]:
-    return [items[start : start + _JOB_ITEMS["cpu"]] for start in range(0, len(items), _JOB_ITEMS["cpu"])]
+    return [items[start : start + JOB_ITEMS["cpu"]] for start in range(0, len(items), JOB_ITEMS["cpu"])]
 
 
 def time_stages(engine: TappedEngine, recipes: list[Plain]) -> tuple[Counter[str], list[Job]]:
