@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from recipe_embed.bundles import DEFAULT_BUNDLE, FOODS, open_bundle
+from recipe_embed.bundles import DEFAULT_BUNDLE, FOODS, opening_bundle
 from recipe_embed.engine import Engine, Job
 from recipe_embed.errors import RecipeError
 from recipe_embed.features import Features, featurise
@@ -24,7 +24,7 @@ from recipe_embed.short_texts import is_one_ingredient, iter_ingredients, iter_q
 from recipe_embed.streams import chunks, run_in_order, usable_cores
 
 # A job holds this many items, or fewer if their text is long.
-_JOB_ITEMS = {"cpu": 64, "cuda": 1024}
+JOB_ITEMS = {"cpu": 64, "cuda": 1024}
 _JOB_CHARACTERS = 2_000_000
 _JOB_PIXELS = 50_000_000
 
@@ -48,7 +48,9 @@ class RecipeEmbedder:
     ) -> None:
         if threads is not None and (isinstance(threads, bool) or not isinstance(threads, Integral) or threads < 1):
             raise RecipeError(f"threads: expected a whole number of at least 1, got {threads!r}")
-        self._bundle = bundle = open_bundle(model)
+        with opening_bundle(model) as bundle:
+            self.device: str = choose_device(device, bundle.folder / "query.fp16.onnx")
+            self._bundle, self._engine = bundle, Engine(bundle, self.device)
         # An unpickled embedder finds the shipped bundle, the GPU and the cores of the machine that it lands on.
         self._arguments = (
             (bundle.folder if isinstance(model, os.PathLike) or os.path.isdir(model or "") else model),
@@ -58,9 +60,7 @@ class RecipeEmbedder:
         )
         self.model_id: str = bundle.model_id
         self.dim: int = bundle.dims["dim"]
-        self.device: str = choose_device(device, bundle.folder / "query.fp16.onnx")
         self.threads: int = int(threads or usable_cores())
-        self._engine = Engine(bundle, self.device)
 
     def encode(
         self, recipes: Any, *, dim: int | None = None, precision: Precision = "float32", progress: bool = False
@@ -90,7 +90,7 @@ class RecipeEmbedder:
         """Search text to (dim,), or an iterable of texts to (n, dim), in the recipes' space."""
         output = self._output(dim, precision)
         jobs = map(
-            self._engine.plan_queries, chunks(iter_queries(queries), _JOB_ITEMS[self.device], _JOB_CHARACTERS, len)
+            self._engine.plan_queries, chunks(iter_queries(queries), JOB_ITEMS[self.device], _JOB_CHARACTERS, len)
         )
         return _collect(self._run(jobs, output, progress, queries), output, isinstance(queries, str))
 
@@ -110,7 +110,7 @@ class RecipeEmbedder:
         """
         output = Output(self._bundle.dims["part_width"], "float32", 1.0)
         parsed = iter_ingredients(ingredients, self._foods)
-        groups = chunks(parsed, 8 * _JOB_ITEMS[self.device], _JOB_CHARACTERS, lambda ingredient: len(ingredient.name))
+        groups = chunks(parsed, 8 * JOB_ITEMS[self.device], _JOB_CHARACTERS, lambda ingredient: len(ingredient.name))
         batches = self._run(map(self._engine.plan_ingredients, groups), output, progress, ingredients)
         return _collect(batches, output, is_one_ingredient(ingredients))
 
@@ -144,7 +144,7 @@ class RecipeEmbedder:
         valid = iter_recipes(recipes)
         if self._foods:
             valid = iter_recipes((recipe.to_dict() for recipe in valid), self._foods)
-        groups = chunks(map(featurise, valid), _JOB_ITEMS[self.device], _JOB_CHARACTERS, _characters)
+        groups = chunks(map(featurise, valid), JOB_ITEMS[self.device], _JOB_CHARACTERS, _characters)
         return map(self._engine.plan_recipes, groups)
 
     def _run(self, jobs: Iterator[Job], output: Output, progress: bool, source: Any) -> Iterator[NDArray[Any]]:

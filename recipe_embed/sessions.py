@@ -1,6 +1,9 @@
 """ONNX Runtime sessions: the choice of device, and the options that keep them quiet, exact and fast."""
 
+import ctypes
 import os
+import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
@@ -20,10 +23,10 @@ SWAP_COMMANDS = 'pip uninstall -y onnxruntime onnxruntime-gpu && pip install "on
 Feeds = dict[str, NDArray[Any]]
 
 
-def open_session(graph: Path, device: str, threads: int = 1) -> ort.InferenceSession:
+def open_session(graph: Path, device: str) -> ort.InferenceSession:
     options = ort.SessionOptions()
     # One stream per core beats one stream over all cores, and a session with no pool starts no threads.
-    options.intra_op_num_threads = threads
+    options.intra_op_num_threads = 1
     # Without VNNI, x86's uint8 x int8 product saturates. This makes such processors use uint8 x uint8.
     options.add_session_config_entry("session.x64quantprecision", "1")
     # A memory plan is kept for every input shape ever seen, and ours keep changing.
@@ -31,12 +34,13 @@ def open_session(graph: Path, device: str, threads: int = 1) -> ort.InferenceSes
     # Its warnings are about its own optimiser. Failures still raise.
     options.log_severity_level = 3
     if device == "cuda":
-        ort.preload_dlls()  # finds CUDA and cuDNN where pip put them
+        with redirect_stdout(sys.stderr):  # it prints what it misses
+            ort.preload_dlls()  # finds CUDA and cuDNN where pip put them
     session = ort.InferenceSession(
         graph,
         options,
         [CUDA if device == "cuda" else CPU],
-        # On a CPU the fused kernel is slower than the Add and LayerNormalization that it replaces.
+        # On a CPU this fused kernel is slower than the Add and LayerNormalization that it replaces.
         disabled_optimizers=[] if device == "cuda" else ["SkipLayerNormFusion"],
         # Otherwise a CUDA failure, even inside run(), moves the session to the CPU with only a print.
         enable_fallback=False,
@@ -47,7 +51,7 @@ def open_session(graph: Path, device: str, threads: int = 1) -> ort.InferenceSes
 
 
 def choose_device(device: str, probe: Path) -> str:
-    """ "cpu" or "cuda". CUDA works if the graph at `probe` opens on it."""
+    """Where to run. CUDA works if the graph at `probe` opens on it."""
     if device not in ("auto", "cpu", "cuda"):
         raise RecipeError(f"device: expected 'auto', 'cpu' or 'cuda', got {device!r}")
     if device == "cpu" or (device == "auto" and CUDA not in ort.get_available_providers()):
@@ -65,12 +69,22 @@ def _cuda_problem(probe: Path) -> str | None:
         if any(distributions(name="onnxruntime-gpu")):
             return f"onnxruntime and onnxruntime-gpu are both installed, and overwrite each other. Run: {SWAP_COMMANDS}"
         return f"this ONNX Runtime is built for the CPU alone. Run: {SWAP_COMMANDS}"
+    if not _has_nvidia_driver():
+        return "this machine has no NVIDIA driver, or its container was not given the GPU"
     try:
         open_session(probe, "cuda")
     except Exception as error:  # ONNX Runtime's errors share no base class
         needs = "It needs an NVIDIA GPU and driver, and the CUDA and cuDNN libraries"
         return f"{error}. {needs}, which this installs: {SWAP_COMMANDS}"
     return None
+
+
+def _has_nvidia_driver() -> bool:
+    try:
+        ctypes.CDLL("nvcuda.dll" if os.name == "nt" else "libcuda.so.1")
+    except OSError:
+        return False
+    return True
 
 
 class HostRows:

@@ -59,7 +59,7 @@ def run_in_order(jobs: Iterator[Callable[[], T]], threads: int) -> Iterator[T]:
         with cores:
             return job()
 
-    with _quick_switches(), ThreadPoolExecutor(threads) as pool:
+    with quick_switches(), ThreadPoolExecutor(threads) as pool:
         running: deque[Future[T]] = deque(pool.submit(run, job) for job in (first, second))
         while running:
             with cores:
@@ -71,7 +71,7 @@ def run_in_order(jobs: Iterator[Callable[[], T]], threads: int) -> Iterator[T]:
 
 
 @contextmanager
-def _quick_switches() -> Iterator[None]:
+def quick_switches() -> Iterator[None]:
     """A thread back from a 1 ms graph would wait 5 ms, Python's switch interval, for the thread that is parsing."""
     _usual_switch_seconds.append(_usual_switch_seconds[0] if _usual_switch_seconds else sys.getswitchinterval())
     sys.setswitchinterval(_SWITCH_SECONDS)

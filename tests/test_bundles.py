@@ -23,6 +23,7 @@ def edit_manifest(folder, **changes):
     ("damage", "message"),
     [
         (lambda f: (f / "lexicon.txt").write_text("soup\n"), "lexicon.txt does not match its checksum"),
+        (lambda f: (f / "weights.safetensors").write_bytes(b""), "weights.safetensors does not match its checksum"),
         (lambda f: (f / "fusion.int8.onnx").unlink(), "cannot read .*fusion.int8.onnx"),
         (lambda f: (f / "manifest.json").unlink(), "cannot read .*manifest.json"),
         (lambda f: (f / "manifest.json").write_text("[1"), "manifest.json is not a manifest"),

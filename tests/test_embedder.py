@@ -192,6 +192,10 @@ def test_cuda_without_its_runtime_says_what_to_install(monkeypatch):
 def test_cuda_that_does_not_load_is_never_replaced_by_the_cpu(monkeypatch):
     real = sessions.ort.InferenceSession
     monkeypatch.setattr(sessions.ort, "get_available_providers", lambda: [sessions.CUDA, sessions.CPU])
+    monkeypatch.setattr(sessions, "_has_nvidia_driver", lambda: False)
+    with pytest.raises(RecipeError, match="no NVIDIA driver"):
+        RecipeEmbedder(device="cuda")
+    monkeypatch.setattr(sessions, "_has_nvidia_driver", lambda: True)
     monkeypatch.setattr(sessions.ort, "preload_dlls", lambda: None)
     monkeypatch.setattr(sessions.ort, "InferenceSession", lambda graph, *_, **__: real(graph, None, [sessions.CPU]))
     assert RecipeEmbedder().device == "cpu"

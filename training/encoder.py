@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import accumulate, chain
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import torch
@@ -14,6 +14,7 @@ from recipe_embed.features import Features, ingredient_inputs, novelty, recipe_i
 from recipe_embed.text import TOKEN_BYTES, TextReader, Tokens, batches, stack, window_shares
 from training.model import RecipeModel
 
+T = TypeVar("T")
 _TOKEN_BUDGET = 16_384
 _REMEMBERED_TOKENS = 6_000_000  # 4.6 GB at MiniLM's width
 _LONG_TEXT = 24  # tokens; shorter texts have no words to spare for dropout
@@ -88,7 +89,8 @@ class Encoder:
         return pooled.index_select(0, self._tensor(np.array([rows[request] for request in requests])))
 
     def _read(self, windows: list[Tokens], length: int, depth: int) -> tuple[Tensor, Tensor, Tensor]:
-        bert, frozen = self.model.bert, min(self.frozen_layers, depth - 1)
+        bert, frozen, count = self.model.bert, min(self.frozen_layers, depth - 1), len(windows)
+        windows = _filled_out(windows)
         tokens, lengths = map(self._tensor, stack(windows, length))
         states = self._remembered(windows, length, frozen) if frozen else bert.embed(tokens)
         states = bert.advance(states, lengths, frozen, depth - 1)
@@ -97,18 +99,18 @@ class Encoder:
         cls, weights = bert.read(states, tokens[..., 1], lengths, depth)
         if length > _LONG_TEXT:
             weights = F.dropout(weights, self.word_dropout, self.model.training)
-        return cls, tokens[..., 1], weights
+        return cls[:count], tokens[:count, :, 1], weights[:count]
 
     @torch.no_grad()
     def _remembered(self, windows: list[Tokens], length: int, layers: int) -> Tensor:
         known = self.frozen_states
         found = {window: known[layers, window] for window in windows if (layers, window) in known}
-        missing = [window for window in windows if window not in found]
+        missing = [window for window in dict.fromkeys(windows) if window not in found]
         for _, numbers in batches([length] * len(missing), 1024):  # few enough to stay in the processor's cache
             some = [missing[number] for number in numbers]
-            tokens, lengths = map(self._tensor, stack(some, length))
+            tokens, lengths = map(self._tensor, stack(_filled_out(some), length))
             states = self.model.bert.advance(self.model.bert.embed(tokens).bfloat16(), lengths, 0, layers).bfloat16()
-            for window, rows in zip(some, states, strict=True):
+            for window, rows in zip(some, states, strict=False):
                 found[window] = rows
                 if known.tokens < _REMEMBERED_TOKENS:
                     known[layers, window] = rows.clone()
@@ -127,11 +129,18 @@ class Encoder:
         rows = F.pad(ingredients.float(), (0, 0, 0, 1))  # so that a batch with no ingredients has a row to pad with
         order, pooled = [], []
         for slots, numbers in batches([max(8, -(-count // 8) * 8) for count in counts], _TOKEN_BUDGET):
-            index = self._tensor(np.minimum(starts[numbers, None] + np.arange(slots), len(ingredients)))
-            real = self._tensor(np.array(counts)[numbers])
-            pooled.append(self.model.set_aggregator(F.embedding(index, rows), weights[index], real))
+            filled = _filled_out(numbers)
+            index = self._tensor(np.minimum(starts[filled, None] + np.arange(slots), len(ingredients)))
+            real = self._tensor(np.array(counts)[filled])
+            pooled.append(self.model.set_aggregator(F.embedding(index, rows), weights[index], real)[: len(numbers)])
             order += numbers
         return torch.cat(pooled).float()[self._tensor(np.argsort(order))]
 
     def _tensor(self, array: np.ndarray) -> Tensor:
         return torch.from_numpy(array).to(self.device)
+
+
+def _filled_out(items: list[T]) -> list[T]:
+    """Repeats the first item up to one of a few sizes, as PyTorch compiles a bfloat16 kernel for each new shape."""
+    step = max(1, (1 << len(items).bit_length()) // 8)
+    return items + items[:1] * (-len(items) % step)

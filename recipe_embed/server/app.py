@@ -13,14 +13,14 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from recipe_embed.embedder import _JOB_ITEMS, RecipeEmbedder
+from recipe_embed.embedder import JOB_ITEMS, RecipeEmbedder
 from recipe_embed.errors import RecipeError
 from recipe_embed.server.access import Access
 from recipe_embed.server.endpoints import Call
 from recipe_embed.server.errors import refuse_input, refuse_request
 from recipe_embed.server.schema import ENDPOINTS, Endpoint, openapi
 from recipe_embed.server.workers import Spread, Workers
-from recipe_embed.streams import _quick_switches
+from recipe_embed.streams import quick_switches
 
 _SMALL_BODY = 8192  # bytes: some queries, or a recipe or two
 
@@ -29,7 +29,7 @@ def create_app(
     embedder: RecipeEmbedder, *, threads: int, max_bytes: int, key: str | None = None, local_only: bool = True
 ) -> Starlette:
     """`embedder` should have one thread, since the app spreads the work over `threads` itself."""
-    workers = Workers(threads, _JOB_ITEMS[embedder.device])
+    workers = Workers(threads, JOB_ITEMS[embedder.device])
 
     async def answer(endpoint: Endpoint, request: Request) -> Response:
         if endpoint.method == "GET":
@@ -62,7 +62,7 @@ def serve(app: Starlette, listener: socket.socket) -> None:
         timeout_keep_alive=75,  # longer than clients and proxies keep an idle connection, or their next request is lost
         timeout_graceful_shutdown=30,  # else a client that never ends its body would keep the server up
     )
-    with _quick_switches():
+    with quick_switches():
         uvicorn.Server(config).run([listener])
 
 
