@@ -119,15 +119,9 @@ def _fit_frozen(
 
 def evaluate(args: argparse.Namespace) -> None:
     """Rank held-out pairs both ways, beside SigLIP matching photos to titles, and with parts missing."""
-    pairs = [
-        pair
-        for pair in read_pairs(args.pairs, args.photos)
-        if pair.split == args.split
-        and pair.photos
-        and all(_has_more_than(pair.recipe, parts) for parts in MISSING_PARTS.values())
-    ]
+    pairs = [p for p in read_pairs(args.pairs, args.photos) if p.split == args.split and p.photos and p.recipe.title]
     if len(pairs) < 2:
-        raise RecipeError(f"fewer than two {args.split} recipes have a photo, a title, ingredients and steps")
+        raise RecipeError(f"fewer than two {args.split} recipes have a photo and a title")
     recipes, files = [pair.recipe for pair in pairs], [pair.photos[0] for pair in pairs]
     embedder, size = RecipeEmbedder(args.model, backbone=args.backbone), args.size or min(1000, len(pairs))
     siglip = Siglip(args.backbone, args.cache, torch_device(args.device))
@@ -144,14 +138,17 @@ def evaluate(args: argparse.Namespace) -> None:
         "recipe to photo": (whole, photos),
         "SigLIP, title to photo": (titles.numpy(), features.numpy()),
     }
-    plotted = list(sides)[:2]
-    for name, parts in MISSING_PARTS.items():
-        sides[f"photo to recipe, {name}"] = photos, embedder.encode(without(recipes, parts))
     ranks = {name: draw_ranks(queries, targets, size) for name, (queries, targets) in sides.items()}
+    for name, parts in MISSING_PARTS.items():
+        rows = [row for row, recipe in enumerate(recipes) if _has_more_than(recipe, parts)]
+        if len(rows) > 1:
+            partial = embedder.encode(without([recipes[row] for row in rows], parts))
+            label = f"photo to recipe, {name}" + (f" ({len(rows):,} pairs)" if len(rows) < size else "")
+            ranks[label] = draw_ranks(photos[rows], partial, min(size, len(rows)))
     print(f"in draws of {size:,} from {len(pairs):,} {args.split} pairs\n")
     print(table({name: summarise(values) for name, values in ranks.items()}))
     if args.histogram:
-        plot_ranks({name: ranks[name] for name in plotted}, args.histogram)
+        plot_ranks({name: ranks[name] for name in list(sides)[:2]}, args.histogram)
 
 
 def _head_of(model: str | None, siglip: Siglip) -> PhotoHead:

@@ -19,18 +19,18 @@ _GAP_RIDGE, _GAP_WEIGHT = 3.0, 2.0
 @dataclass(frozen=True)
 class HeadSettings:
     loss: str = "contrastive"  # or "hinge", the paper's L_pair
-    steps: int = 600
-    batch: int = 512
+    steps: int = 400
+    batch: int = 256
     negatives: int = 4096  # stand-in recipes that each step ranks, besides its batch
-    hidden: int = 1792
-    dropout: float = 0.3
+    hidden: int = 1024
+    dropout: float = 0.2
     rate: float = 4e-3
     decay: float = 0.1
-    scale: float = 30.0  # of cosines
+    scale: float = 35.0  # of cosines
     noise: float = 0.5  # added to stand-ins, as a share of the photos' own spread
     # Weights of the losses beside that of the real pairs
-    stand_in_loss: float = 2.0
-    teacher_loss: float = 4.0
+    stand_in_loss: float = 3.0
+    teacher_loss: float = 8.0
     seed: int = 0
 
 
