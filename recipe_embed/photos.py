@@ -63,8 +63,8 @@ def read_pixels(photo: Photo, side: int) -> NDArray[np.uint8]:
     with _failures_named(photo.place):
         if not isinstance(photo.source, str | os.PathLike | bytes):
             return _square(photo.source, side)
-        is_bytes = isinstance(photo.source, bytes)
-        with io.BytesIO(photo.source) if is_bytes else Path(photo.source).expanduser().open("rb") as file:
+        source = photo.source
+        with io.BytesIO(source) if isinstance(source, bytes) else Path(source).expanduser().open("rb") as file:
             image = _within_limit(_pillow().open(file, formats=_FORMATS))
             image.draft(None, (_HEADROOM * side, _HEADROOM * side))  # JPEG decodes at down to an eighth of its size
             return _square(image, side)

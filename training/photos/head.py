@@ -70,7 +70,8 @@ def save_head(head: PhotoHead, tower: Tower, text_checksum: str, path: Path) -> 
 
 def load_head(path: Path) -> PhotoHead:
     tensors = load_file(path)
-    head = PhotoHead(*tensors["expand.weight"].shape, len(tensors["linear.bias"]))
+    features, hidden = tensors["expand.weight"].shape
+    head = PhotoHead(features, hidden, len(tensors["linear.bias"]))
     for name, module in head.named_modules():
         if isinstance(module, Dense):
             tensors[f"{name}.weight"] = tensors[f"{name}.weight"] * tensors[f"{name}.scale"]
