@@ -4,6 +4,7 @@ import copy
 import logging
 import warnings
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import onnx
 import torch
@@ -22,7 +23,7 @@ class _Placeholder(nn.Module):
     def __init__(self, name: str, module: Dense | Table | Attention) -> None:
         super().__init__()
         self.kind = type(module).__name__
-        self.attributes = {"heads": module.heads} if isinstance(module, Attention) else {"name": name}
+        self.attributes: dict[str, Any] = {"heads": module.heads} if isinstance(module, Attention) else {"name": name}
         self.width = 0 if isinstance(module, Attention) else module.weight.shape[-1]
 
     def forward(self, *inputs: Tensor) -> Tensor:
@@ -87,7 +88,7 @@ def trace(model: RecipeModel) -> dict[str, onnx.ModelProto]:
     graphs["query"] = _trace(model, model.query, texts=texts)
     graphs["ingredient"] = _trace(
         model,
-        lambda texts, names, inputs: model.ingredient_encoder(texts.index_select(0, names), inputs),
+        lambda texts, names, inputs: model.ingredient(texts.index_select(0, names), inputs),
         texts=texts,
         names=(integers(3), ["batch"]),
         ingredient_inputs=(torch.ones(3, INGREDIENT_INPUTS), ["batch"]),
@@ -117,7 +118,8 @@ def _trace(model: RecipeModel, function: Callable[..., Tensor], **inputs: tuple[
     graph.output[0].type.tensor_type.shape.dim[0].dim_param = "vectors"
     # The exporter's notes hold this machine's paths, and would change the model id from one machine to the next.
     del graph.value_info[:]
-    for part in (proto, graph, *graph.node, *graph.input, *graph.output, *graph.initializer):
-        del part.metadata_props[:]
+    parts: list[Any] = [proto, graph, *graph.node, *graph.input, *graph.output, *graph.initializer]
+    for part in parts:
+        part.ClearField("metadata_props")
     proto.producer_version = ""
     return proto

@@ -54,7 +54,7 @@ def measure(bundle: Path, recipes: Sequence[Recipe], precisions: Sequence[str] =
         if ingredients:
             names = encoder.texts([(ingredient.name, dims.name_depth) for ingredient in ingredients])
             inputs = torch.from_numpy(ingredient_inputs([ingredient_values(i, 0) for i in ingredients]))
-            expected.append(checkpoint.model.ingredient_encoder(names, inputs))
+            expected.append(checkpoint.model.ingredient(names, inputs))
     reference = [_unit(row) for vectors in expected for row in vectors.numpy()]
 
     results = []

@@ -1,4 +1,4 @@
-"""Fills a traced graph's placeholders with the operators of one precision. All precisions read the same int8 weights."""
+"""Fills a traced graph's placeholders with the operators of one precision. They all read the same int8 weights."""
 
 from pathlib import Path
 from typing import Any
@@ -13,11 +13,13 @@ from export.weight_file import external_tensors
 
 PRECISIONS = ("int8", "fp32", "fp16")
 _MICROSOFT = "com.microsoft"
+_BLOCK = 32
+_INT8 = 4  # the accuracy level at which MatMulNBits multiplies in int8
 _RANGE_MARGIN = 1.1  # room for inputs a little beyond those that calibration saw
 
 
-def lower(traced: onnx.ModelProto, precision: str, weights: Path, row_scales: bool) -> onnx.ModelProto:
-    """With `row_scales`, int8 scales each input row as it comes. Without, it uses fixed ranges, which is faster.
+def lower(traced: onnx.ModelProto, precision: str, weights: Path, block_scales: bool) -> onnx.ModelProto:
+    """With `block_scales`, int8 scales each 32 inputs as they come. Without, it uses fixed ranges, which is faster.
 
     Neither looks across rows, as `quantize_dynamic` does, so a vector does not depend on its batch.
     """
@@ -25,7 +27,7 @@ def lower(traced: onnx.ModelProto, precision: str, weights: Path, row_scales: bo
     graph.CopyFrom(traced.graph)
     if precision == "fp16":
         _halve(graph)
-    builder = _Builder(precision, weights, row_scales)
+    builder = _Builder(precision, weights, block_scales)
     for node in graph.node:
         if node.domain == PLACEHOLDERS:
             attribute = helper.get_attribute_value(node.attribute[0])
@@ -56,8 +58,8 @@ def _halve(graph: onnx.GraphProto) -> None:
 class _Builder:
     """A method for each kind of placeholder. The last node that one adds gives its result."""
 
-    def __init__(self, precision: str, weights: Path, row_scales: bool) -> None:
-        self.precision, self.row_scales = precision, row_scales
+    def __init__(self, precision: str, weights: Path, block_scales: bool) -> None:
+        self.precision, self.block_scales = precision, block_scales
         self.float_type = TensorProto.FLOAT16 if precision == "fp16" else TensorProto.FLOAT
         self.stored, self.values = external_tensors(weights), safe_open(weights, "numpy")
         self.nodes: list[onnx.NodeProto] = []
@@ -67,21 +69,15 @@ class _Builder:
         weight, scale = self._stored(f"{name}.weight"), self._stored(f"{name}.scale")
         bias = self._float(self._stored(f"{name}.bias")) if f"{name}.bias" in self.stored else ""
         if self.precision != "int8":
-            # ONNX Runtime folds the product of constants when it loads the graph.
+            # ONNX Runtime folds nodes that read only constants when it loads the graph.
             matrix = self._float(self._node("Mul", self._node("Cast", weight, to=TensorProto.FLOAT), scale))
             product = self._node("MatMul", x, matrix)
-        elif self.row_scales:
-            peaks = self._node("ReduceMax", self._node("Abs", x), self._constant([-1], np.int64))
-            peaks = self._node("Max", peaks, self._constant(1e-12, np.float32))
-            product = self._node(
-                "Mul", self._int8_product(self._node("Div", x, peaks), -1, 1, weight, scale, ""), peaks
-            )
+            if bias:
+                self._node("Add", product, bias)
+        elif self.block_scales and len(shape := self.stored[weight].dims) == 2 and shape[0] % _BLOCK == 0:
+            self._block_product(x, weight, scale, bias)
         else:
-            low, high = self.values.get_tensor(f"{name}.input_range") * _RANGE_MARGIN
-            self._int8_product(x, low, high, weight, scale, bias)
-            return
-        if bias:
-            self._node("Add", product, bias)
+            self._fixed_range_product(x, weight, scale, bias, *self.values.get_tensor(f"{name}.input_range"))
 
     def table(self, name: str, ids: str) -> None:
         scales = self._node("Unsqueeze", self._float(self._stored(f"{name}.scale")), self._constant([-1], np.int64))
@@ -98,11 +94,23 @@ class _Builder:
         self.nodes.append(helper.make_node("Split", [packed], parts, axis=-1, num_outputs=3))
         self._node("MultiHeadAttention", *parts, "", lengths, domain=_MICROSOFT, num_heads=heads)
 
-    def _int8_product(self, x: str, low: float, high: float, weight: str, scale: str, bias: str) -> str:
-        step = max(high - low, 1e-6) / 254
-        grid = self._constant(step, np.float32), self._constant(round(-low / step), np.uint8)
-        rounded = self._node("QuantizeLinear", x, *grid)
-        return self._node("MatMulIntegerToFloat", rounded, weight, grid[0], scale, grid[1], "", bias, domain=_MICROSOFT)
+    def _fixed_range_product(self, x: str, weight: str, scale: str, bias: str, low: float, high: float) -> None:
+        span = max(high - low, 1e-6)
+        step = self._constant(span * _RANGE_MARGIN / 254, np.float32)
+        zero = self._constant(round(-low / span * 254), np.uint8)
+        rounded = self._node("QuantizeLinear", x, step, zero)
+        self._node("MatMulIntegerToFloat", rounded, weight, step, scale, zero, "", bias, domain=_MICROSOFT)
+
+    def _block_product(self, x: str, weight: str, scale: str, bias: str) -> None:
+        """MatMulNBits wants the same numbers transposed, unsigned and in blocks, with a scale for each block."""
+        inputs, outputs = self.stored[weight].dims
+        signed = self._node("Cast", self._node("Transpose", weight), to=TensorProto.FLOAT)
+        unsigned = self._node("Cast", self._node("Add", signed, self._constant(128, np.float32)), to=TensorProto.UINT8)
+        blocks = self._node("Reshape", unsigned, self._constant([outputs, -1, _BLOCK], np.int64))
+        column = self._node("Unsqueeze", scale, self._constant([1], np.int64))
+        scales = self._node("Expand", column, self._constant([outputs, inputs // _BLOCK], np.int64))
+        layout = {"K": inputs, "N": outputs, "bits": 8, "block_size": _BLOCK}
+        self._node("MatMulNBits", x, blocks, scales, "", "", bias, domain=_MICROSOFT, accuracy_level=_INT8, **layout)
 
     def _rows(self, name: str, ids: str) -> str:
         return self._node("Cast", self._node("Gather", self._stored(f"{name}.weight"), ids), to=self.float_type)

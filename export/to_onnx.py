@@ -54,7 +54,9 @@ def build(checkpoint: Path, folder: Path) -> None:
     for name, traced in trace(model).items():
         deep = name.startswith("bert") and int(name.removeprefix("bert")) > _MOST_LAYERS_FOR_FIXED_RANGES
         for precision in PRECISIONS:
-            onnx.save(lower(traced, precision, folder / WEIGHTS, row_scales=deep), folder / f"{name}.{precision}.onnx")
+            onnx.save(
+                lower(traced, precision, folder / WEIGHTS, block_scales=deep), folder / f"{name}.{precision}.onnx"
+            )
     add_photo_graphs(checkpoint, folder)
     write_manifest(folder, round(model.output_range.item(), 4))
 

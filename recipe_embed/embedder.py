@@ -53,7 +53,7 @@ class RecipeEmbedder:
             self._bundle, self._engine = bundle, Engine(bundle, self.device)
         # An unpickled embedder finds the shipped bundle, the GPU and the cores of the machine that it lands on.
         self._arguments = (
-            (bundle.folder if isinstance(model, os.PathLike) or os.path.isdir(model or "") else model),
+            bundle.folder if model is not None and Path(model).expanduser().is_dir() else model,
             device,
             threads,
             backbone and Path(backbone).expanduser().absolute(),

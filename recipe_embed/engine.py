@@ -52,7 +52,7 @@ class Engine:
     def __init__(self, bundle: Bundle, device: str, precision: str | None = None) -> None:
         self._folder, self._dims, self._device = bundle.folder, bundle.dims, device
         self._precision = precision or ("fp16" if device == "cuda" else "int8")
-        self._float = np.float16 if self._precision == "fp16" else np.float32
+        self._float: type[np.floating] = np.float16 if self._precision == "fp16" else np.float32
         self._budget = TOKEN_BUDGET[device]
         tokenizer = Tokenizer.from_file(str(bundle.folder / TOKENIZER))
         lexicon = (bundle.folder / LEXICON).read_text("utf-8").split()

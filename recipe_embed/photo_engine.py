@@ -60,19 +60,5 @@ class PhotoEngine:
             return self._sessions[key]
 
     def _open(self, weights: Path, threads: int) -> ort.InferenceSession:
-        # A small graph shows the options and providers that every session on this device has.
-        usual = open_session(self._folder / f"query.{self._precision}.onnx", self._device)
-        options = usual.get_session_options()
-        options.intra_op_num_threads = threads
-        # ONNX Runtime opens no file outside the graph's folder, even by a link, so it is handed them as memory maps.
-        files = [np.memmap(path, np.uint8, "r") for path in (weights, self._folder / PHOTO_HEAD)]
-        options.add_external_initializers_from_files_in_memory(
-            [BACKBONE_WEIGHTS, PHOTO_HEAD], files, [len(file) for file in files]
-        )
-        return ort.InferenceSession(
-            self._folder / f"photo.{self._precision}.onnx",
-            options,
-            usual.get_providers(),
-            disabled_optimizers=[] if self._device == "cuda" else ["SkipLayerNormFusion"],
-            enable_fallback=False,
-        )
+        files = {BACKBONE_WEIGHTS: weights, PHOTO_HEAD: self._folder / PHOTO_HEAD}
+        return open_session(self._folder / f"photo.{self._precision}.onnx", self._device, threads, files)

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from recipe_embed.errors import RecipeError
 from recipe_embed.extras import require
-from recipe_embed.short_texts import _places
+from recipe_embed.short_texts import places
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -46,7 +46,7 @@ def is_one_photo(value: Any) -> bool:
 def iter_photos(images: Any) -> Iterator[Photo]:
     """Each photo, no longer tied to anything that the caller may close or change once it is asked for the next."""
     is_pixels = isinstance(images, np.ndarray) and images.dtype.kind in "uif"
-    for place, source in _places(images, is_one_photo(images) or is_pixels, "image", "images"):
+    for place, source in places(images, is_one_photo(images) or is_pixels, "image", "images"):
         if not is_one_photo(source):
             advice = ". For an array of pixels, use PIL.Image.fromarray" if isinstance(source, np.ndarray) else ""
             raise RecipeError(f"{place}: expected a path, bytes or a PIL image, got {reprlib.repr(source)}{advice}")

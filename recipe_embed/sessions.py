@@ -3,6 +3,7 @@
 import ctypes
 import os
 import sys
+from collections.abc import Mapping
 from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
@@ -23,16 +24,22 @@ SWAP_COMMANDS = 'pip uninstall -y onnxruntime onnxruntime-gpu && pip install "on
 Feeds = dict[str, NDArray[Any]]
 
 
-def open_session(graph: Path, device: str) -> ort.InferenceSession:
+def open_session(
+    graph: Path, device: str, threads: int = 1, files: Mapping[str, Path] | None = None
+) -> ort.InferenceSession:
+    """`files` are the graph's weight files by name, where they are not all beside it."""
     options = ort.SessionOptions()
     # One stream per core beats one stream over all cores, and a session with no pool starts no threads.
-    options.intra_op_num_threads = 1
+    options.intra_op_num_threads = threads
     # Without VNNI, x86's uint8 x int8 product saturates. This makes such processors use uint8 x uint8.
     options.add_session_config_entry("session.x64quantprecision", "1")
     # A memory plan is kept for every input shape ever seen, and ours keep changing.
     options.enable_mem_pattern = False
     # Its warnings are about its own optimiser. Failures still raise.
     options.log_severity_level = 3
+    if files:  # ONNX Runtime opens no file outside the graph's folder, even by a link, so it is handed memory maps
+        maps = [np.memmap(path, np.uint8, "r") for path in files.values()]
+        options.add_external_initializers_from_files_in_memory(list(files), maps, list(map(len, maps)))
     if device == "cuda":
         with redirect_stdout(sys.stderr):  # it prints what it misses
             ort.preload_dlls()  # finds CUDA and cuDNN where pip put them

@@ -13,7 +13,7 @@ from recipe_embed.parts import MAX_TEXT, read_ingredients
 
 
 def iter_queries(queries: Any) -> Iterator[str]:
-    for place, query in _places(queries, isinstance(queries, str), "query", "queries"):
+    for place, query in places(queries, isinstance(queries, str), "query", "queries"):
         if not isinstance(query, str):
             raise RecipeError(f"{place}: expected text, got {reprlib.repr(query)}. Use encode for recipes")
         if len(query) > MAX_TEXT:
@@ -28,7 +28,7 @@ def is_one_ingredient(value: Any) -> bool:
 
 
 def iter_ingredients(ingredients: Any, foods: FoodTable | None) -> Iterator[Ingredient]:
-    for place, item in _places(ingredients, is_one_ingredient(ingredients), "ingredient", "ingredients"):
+    for place, item in places(ingredients, is_one_ingredient(ingredients), "ingredient", "ingredients"):
         try:
             _, found = read_ingredients([item], foods)
         except RecipeError as error:
@@ -39,7 +39,7 @@ def iter_ingredients(ingredients: Any, foods: FoodTable | None) -> Iterator[Ingr
         yield found[0]
 
 
-def _places(value: Any, is_one: bool, singular: str, plural: str) -> Iterator[tuple[str, Any]]:
+def places(value: Any, is_one: bool, singular: str, plural: str) -> Iterator[tuple[str, Any]]:
     """Each item, and what an error calls it. What iterates over keys or bytes is one item, of the wrong type."""
     if is_one or isinstance(value, Mapping | bytes) or is_frame(value) or not isinstance(value, Iterable):
         return iter([(singular, value)])

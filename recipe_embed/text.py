@@ -71,7 +71,7 @@ class TextReader:
         tokenizer.no_padding()
         tokenizer.no_truncation()
         self._words = _WordCache(tokenizer, lexicon, hashed_rows)
-        self._start, self._end = (array("i", (tokenizer.token_to_id(t), 0)).tobytes() for t in ("[CLS]", "[SEP]"))
+        self._start, self._end = (array("i", (token, 0)).tobytes() for token in tokenizer.encode("").ids)
         self._window_tokens = positions - 2
 
     def windows(self, text: str) -> list[Tokens]:

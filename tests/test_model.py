@@ -38,7 +38,8 @@ def test_our_bert_gives_the_cls_of_transformers(tiny_bert, tiny_settings, recipe
 def test_padding_reaches_neither_attention_nor_the_mean(checkpoint):
     model, counts = checkpoint.model, torch.tensor([3])
     rows = torch.randn(1, 8, model.dims.part_width)
-    torch.testing.assert_close(model.set_aggregator(rows, counts), model.set_aggregator(rows[:, :3], counts))
+    aggregate, novelty = model.set_aggregator, torch.rand(1, 8)
+    torch.testing.assert_close(aggregate(rows, novelty, counts), aggregate(rows[:, :3], novelty[:, :3], counts))
     tokens = torch.randint(4, 40, (1, 3, 2))
     padded = torch.cat([tokens, torch.zeros(1, 5, 2, dtype=torch.long)], 1)
     torch.testing.assert_close(model.bert(padded, counts, 3), model.bert(tokens, counts, 3))

@@ -36,7 +36,7 @@ class Checkpoint:
         tensors = {name: tensor.cpu().contiguous() for name, tensor in self.model.state_dict().items()}
         for name, module in self.model.named_modules():
             if rounded and isinstance(module, Dense | Table):
-                tensors[f"{name}.weight"], tensors[f"{name}.scale"] = _round(module)
+                tensors[f"{name}.weight"], tensors[f"{name}.scale"] = round_weights(module)
         (folder / WEIGHTS).write_bytes(save(tensors))
         (folder / DIMENSIONS).write_text(json.dumps(asdict(self.model.dims), indent=1) + "\n", "utf-8")
         (folder / TOKENIZER).write_text(self.tokenizer.to_str(), "utf-8")
@@ -65,7 +65,7 @@ def copy_rounded(source: Path, target: Path) -> None:
         shutil.copyfile(source / name, target / name)
 
 
-def _round(module: Dense | Table) -> tuple[Tensor, Tensor]:
+def round_weights(module: Dense | Table) -> tuple[Tensor, Tensor]:
     """int8 values, and a scale for each row of a table or each output of a matrix."""
     weight = module.weight.detach().cpu()
     axis, levels = (

@@ -18,6 +18,9 @@ class Settings:
     batch: int
     frozen_layers: int  # these and the token embeddings stay as pretrained, so their outputs are computed once
     seed: int = 0
+    last_step: int = 0  # stop here, before the rates have fallen to zero at `steps`
+    headnote_share: float = 0.3  # of descriptions, given a sentence that names the dish
+    lists: int = 0  # bare ingredient lists that join each batch
     # Peak learning rates
     bert_rate: float = 2e-4
     head_rate: float = 5e-4
@@ -27,7 +30,8 @@ class Settings:
     weight_decay: float = 0.1
     word_dropout: float = 0.1
     scale: float = 25.0  # of cosines, in the contrastive losses
-    # Weights of the losses beside query-to-recipe
+    # Weights of the losses
+    describe_weight: float = 0.8  # many descriptions say little about their dish
     dish_loss: float = 0.2
     cuisine_loss: float = 0.35
     part_loss: float = 0.3  # L_rec
@@ -57,8 +61,8 @@ class Config:
             if name == "pretrained":
                 config = replace(config, pretrained=value)
             elif name in {field.name for field in fields(Settings)}:
-                value = tuple(value) if isinstance(value, list) else value
-                config = replace(config, training=replace(config.training, **{name: value}))
+                setting: dict[str, Any] = {name: tuple(value) if isinstance(value, list) else value}
+                config = replace(config, training=replace(config.training, **setting))
             elif name in {field.name for field in fields(Dimensions)}:
                 config = replace(config, model={**config.model, name: value})
             else:
@@ -71,7 +75,7 @@ def load_config(name_or_path: str = "default", overrides: Iterable[str] = (), *,
     named = CONFIGS / f"{name_or_path}.toml"
     try:
         raw = tomllib.loads((named if named.exists() else Path(name_or_path)).read_text("utf-8"))
-        config = Config(raw["pretrained"], raw["model"], Settings(**raw["training"]))
+        config = Config(raw.get("pretrained", ""), raw.get("model", {}), Settings(**raw["training"]))
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise RecipeError(f"{name_or_path} is not a configuration like those in {CONFIGS}: {error!r}") from None
     if fine_tuning:

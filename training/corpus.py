@@ -3,7 +3,7 @@
 import re
 import tomllib
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
 from itertools import chain
 from pathlib import Path
@@ -14,6 +14,7 @@ import numpy as np
 
 from recipe_embed.features import Features, featurise
 from recipe_embed.food_groups import groups_of
+from recipe_embed.lines import parse_ingredient
 from recipe_embed.nutriments import NUTRIMENTS
 from recipe_embed.recipe import Recipe
 from recipe_embed.words import singular
@@ -21,10 +22,7 @@ from recipe_embed.words import singular
 WORDINGS = tomllib.loads((Path(__file__).parent / "wordings.toml").read_text("utf-8"))
 WISHES = tomllib.loads((Path(__file__).parent / "wishes.toml").read_text("utf-8"))
 VALIDATION_SHARE = 0.02
-FILLER = frozenset(
-    "a an and the with of in on for or to my our s i ii iii iv v vi easy best ever recipe recipes style homemade simple "
-    "quick delicious classic perfect favorite famous amazing super yummy mom grandma chef john".split()
-)
+FILLER = frozenset(WORDINGS["filler"].split())
 _STEP_WORDS = frozenset(
     w for wish in WISHES.values() for rule in (wish, wish.get("not", {})) for w in rule.get("steps", ())
 )
@@ -42,6 +40,7 @@ class Example(NamedTuple):
     cuisine: str
     tags: tuple[str, ...]
     minutes: float  # the times in the steps, added up
+    alternatives: tuple[tuple[str, str], ...]  # from lines such as "1 cup butter or margarine"
     facts: frozenset[str]  # such as "title:soup", "foods:leek", "name:red onion", "groups:milk", "steps:oven"
 
 
@@ -94,8 +93,17 @@ def example(recipe: Recipe, source: int = 0) -> Example:
         cuisine,
         tags,
         sum(times) if times else np.nan,
+        tuple(_alternatives(recipe)),
         facts,
     )
+
+
+def _alternatives(recipe: Recipe) -> Iterator[tuple[str, str]]:
+    for first in recipe.ingredients:
+        if first.food and first.text and " or " in first.text:
+            second = parse_ingredient(first.text.rpartition(" or ")[2])
+            if second and second.food:
+                yield first.name.lower(), second.name.lower()
 
 
 def with_ingredients(original: Example, kept: Sequence[int]) -> Example:

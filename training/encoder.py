@@ -62,20 +62,19 @@ class Encoder:
     def texts(self, requests: Sequence[tuple[str, int]]) -> Tensor:
         """BERT's vector for each (text, depth). Each distinct one is computed once."""
         rows = {request: row for row, request in enumerate(dict.fromkeys(requests))}
-        by_depth = defaultdict(list)
+        by_depth: dict[int, list[tuple[Tokens, int, float]]] = defaultdict(list)
         for (text, depth), row in rows.items():
             windows = self.reader.windows(text)
             by_depth[depth] += [
                 (window, row, share) for window, share in zip(windows, window_shares(windows), strict=True)
             ]
-        order, cls, words, weights = [], [], [], []
+        order, reads = [], []
         for depth, items in by_depth.items():
             lengths = [self._padded(len(window) // TOKEN_BYTES) for window, *_ in items]
             for length, numbers in batches(lengths, _TOKEN_BUDGET):
                 order += [items[number] for number in numbers]
-                read = self._read([items[number][0] for number in numbers], length, depth)
-                for collected, tensor in zip((cls, words, weights), read, strict=True):
-                    collected.append(tensor)
+                reads.append(self._read([items[number][0] for number in numbers], length, depth))
+        cls, words, weights = zip(*reads, strict=True)
         vectors = torch.cat(cls).float()
         if lexicon := self.model.bert.lexicon:
             # One call for the whole batch, since each call makes a gradient as large as the lexicon.

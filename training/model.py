@@ -107,6 +107,17 @@ class IngredientEncoder(nn.Module):
         return name + fused if self.skips else fused
 
 
+class SubstituteHead(nn.Module):
+    """z_ingr and an ingredient's inputs to the vector that `encode_ingredient` returns."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.dense = Dense(width + INGREDIENT_INPUTS, width, gain=0.0)
+
+    def forward(self, z_ingr: Tensor, inputs: Tensor) -> Tensor:
+        return z_ingr + self.dense(torch.cat([z_ingr, inputs], 1))
+
+
 class SetAggregator(nn.Module):
     def __init__(self, dims: Dimensions) -> None:
         super().__init__()
@@ -175,6 +186,7 @@ class RecipeModel(nn.Module):
             # four with two of the wanted foods above a list of fifteen with all three.
             self.ballast = nn.Parameter(torch.zeros(2 ** len(PARTS), dims.dim))
             nn.init.constant_(self.ballast[1, :8], 1.0)
+        self.substitute_head = SubstituteHead(width) if dims.skips else None
 
     def parts(self, z_recipe: Tensor, titles: Tensor, steps: Tensor) -> Tensor:
         """(n, 3, part_width), in the order of PARTS."""
@@ -203,6 +215,11 @@ class RecipeModel(nn.Module):
         skip = (F.embedding(pattern, self.part_gains)[:, None] @ parts).squeeze(1)
         vectors = self.basis(skip + self.head(torch.cat([z_final, z_all], 1)) + F.embedding(pattern, self.head_bias))
         return vectors + F.embedding(pattern, self.ballast) / counts.clamp(min=1)[:, None].float().sqrt() * _BALLAST
+
+    def ingredient(self, names: Tensor, inputs: Tensor) -> Tensor:
+        """BERT's (n, width) vectors for names, and (n, 10) inputs, to (n, part_width)."""
+        z_ingr = self.ingredient_encoder(names, inputs)
+        return self.substitute_head(z_ingr, inputs) if self.substitute_head else z_ingr
 
     def query(self, texts: Tensor) -> Tensor:
         """BERT's (n, width) vectors for queries to (n, dim)."""

@@ -18,8 +18,7 @@ from training.queries import Query, QueryWriter, as_matrix
 from training.sampling import Sampler, Shown
 from training.teacher import Lesson, Teacher
 
-# Many descriptions say little about their dish, while the other kinds have exact answers.
-_KIND_WEIGHTS = {"describe": 0.8, "title": 1.3, "pantry": 1.8, "nutrition": 1.4, "request": 0.9}
+_KIND_WEIGHTS = {"title": 1.3, "pantry": 1.8, "nutrition": 1.4, "request": 0.9}
 _SYNONYMS = WORDINGS["dialects"] + WORDINGS["substitutes"]
 
 
@@ -45,8 +44,8 @@ class Batch(NamedTuple):
 class Batches:
     """Batches from a sampler. The same seed gives the same batch, so a resumed run sees what an unbroken one would."""
 
-    def __init__(self, sampler: Sampler, teacher: Teacher | None = None) -> None:
-        self._sampler, self._writer, self._teacher = sampler, QueryWriter(sampler), teacher
+    def __init__(self, sampler: Sampler, teacher: Teacher | None = None, headnote_share: float = 0.3) -> None:
+        self._sampler, self._writer, self._teacher = sampler, QueryWriter(sampler, headnote_share), teacher
 
     def draw(self, size: int, seed: str) -> Batch:
         rng = Random(seed)
@@ -59,7 +58,8 @@ def losses(batch: Batch, encoder: Encoder, settings: Settings) -> dict[str, Tens
     encoded, model, scale = batch.encode(encoder), encoder.model, settings.scale
     recipes, queries = encoded.recipes[: len(batch.recipes)], encoded.queries[: len(batch.queries)]
     yes, maybe = batch.answers(encoder.device)
-    weights = queries.new_tensor([_KIND_WEIGHTS[query.kind] for query in batch.queries])
+    kind_weights = {**_KIND_WEIGHTS, "describe": settings.describe_weight}
+    weights = queries.new_tensor([kind_weights[query.kind] for query in batch.queries])
     same_dish = _same([shown.example.dish for shown in batch.recipes], encoder.device)
     itself = torch.eye(len(recipes), dtype=torch.bool, device=encoder.device)
 

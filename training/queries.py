@@ -90,8 +90,8 @@ class Facts:
 
 
 class QueryWriter:
-    def __init__(self, sampler: Sampler) -> None:
-        self._families = sampler.families
+    def __init__(self, sampler: Sampler, headnote_share: float = 0.0) -> None:
+        self._families, self._headnote_share = sampler.families, headnote_share
         self._cuts: dict[str, np.ndarray] = {}
 
     def write(self, batch: Sequence[Shown], rng: Random) -> list[Query]:
@@ -113,7 +113,11 @@ class QueryWriter:
         if title and not alone and rng.random() < (0.05 if view.title else 0.95):
             text = in_other_dialect(title) if rng.random() < 0.2 else title
             yield Query("title", text, Answers(same_dish, same_dish | facts.all_of("title", words_of(title))))
-        if title and rng.random() < (0.45 if example.description else 0.15) and (text := description(example)):
+        if (
+            title
+            and rng.random() < (0.45 if example.description else 0.15)
+            and (text := description(example, self._headnote_share))
+        ):
             yield Query("describe", text, Answers(bit, same_dish))
         if shown.pantry:
             yield _pantry(shown.pantry, facts, rng)
@@ -128,8 +132,8 @@ class QueryWriter:
         """Requests for the recipes of a family that have the least or the most of a nutriment."""
         word = family.split()[0]
         if family not in self._cuts:
-            values = np.ma.masked_invalid([e.features.recipe_values[: len(NUTRIMENTS)] for e in self._families[family]])
-            self._cuts[family] = np.array([_quartiles(column.compressed()) for column in values.T])
+            known = np.ma.masked_invalid([e.features.recipe_values[: len(NUTRIMENTS)] for e in self._families[family]])
+            self._cuts[family] = np.array([_quartiles(column.compressed()) for column in known.T])
         dish = facts.titled([word])
         values = np.array([e.features.recipe_values for e in facts.examples])
         title = next(shown.example.features.title for shown in batch if shown.family == family)
@@ -147,7 +151,7 @@ def _quartiles(values: np.ndarray) -> Sequence[float]:
     return np.quantile(values, [_BEST_SHARE, 1 - _BEST_SHARE]).tolist() if len(values) >= 12 else [np.nan, np.nan]
 
 
-def description(example: Example) -> str:
+def description(example: Example, headnote_share: float) -> str:
     """The author's description. Some get a sentence that names the dish, as most publishers' do.
 
     It is the same every time, so that BERT's frozen layers read it once.
@@ -155,7 +159,7 @@ def description(example: Example) -> str:
     title = example.features.title
     rng = Random(zlib.crc32((title + example.description).encode()))
     text = " ".join(example.description.split()[:_DESCRIPTION_WORDS])
-    if text and rng.random() < 0.7:
+    if text and rng.random() < 1 - headnote_share:
         return text
     words = [word for word in title.lower().split() if word not in FILLER]
     dish = " ".join([word for word in words[:-1] if rng.random() < 0.6] + words[-1:])

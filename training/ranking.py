@@ -67,7 +67,9 @@ def plot_ranks(ranks: Mapping[str, NDArray[np.int64]], path: Path) -> None:
     for label, values in ranks.items():
         last = max(2, values.shape[1] // 2)
         weights = np.full(values.size, 100 / values.size)
-        axes.hist(values.ravel(), min(100, last), (0.5, last + 0.5), weights=weights, histtype="step", label=label)
+        axes.hist(
+            values.ravel(), min(100, last), range=(0.5, last + 0.5), weights=weights, histtype="step", label=label
+        )
     axes.set(xlabel="rank of the right answer", ylabel="% of queries", yscale="log")
     axes.legend()
     figure.savefig(path, dpi=110)

@@ -30,8 +30,7 @@ _ANY_VIEW = {
 _FAMILY_VIEW = {_WHOLE: 75, _UNTITLED: 17, ("title",): 8}
 _DISH_VIEW = {_WHOLE: 15, _UNTITLED: 80, ("ingredients",): 5}
 
-_BRITISH = {american: british for american, british in WORDINGS["dialects"]}
-_OTHER_DIALECT = {**{british: american for american, british in WORDINGS["dialects"]}, **_BRITISH}
+_OTHER_DIALECT = {british: american for american, british in WORDINGS["dialects"]} | dict(WORDINGS["dialects"])
 _DIALECT_WORD = re.compile(rf"\b({'|'.join(sorted(_OTHER_DIALECT, key=len, reverse=True))})(?=s?\b)")
 
 
@@ -94,9 +93,12 @@ def one_line(example: Example, rng: Random) -> str:
 class Sampler:
     """Draws batches whose recipes are hard to tell apart: families of one kind of dish, and pairs of the same dish."""
 
-    def __init__(self, examples: Sequence[Example], hidden: Sequence[str] = (), drop_parts: bool = True) -> None:
-        self.hidden, self.drop_parts = hidden, drop_parts
+    def __init__(
+        self, examples: Sequence[Example], hidden: Sequence[str] = (), drop_parts: bool = True, lists: int = 0
+    ) -> None:
+        self.hidden, self.drop_parts, self.lists = hidden, drop_parts, lists
         self.examples = examples = [e for e in examples if has_text(hide(e.features, hidden))]
+        self._lists = [e for e in examples if not e.features.title] or examples
         twins = Counter(e.dish for e in examples)
         # Recipes that people described teach the most, and ten of one dish teach little more than three.
         weights = [(1 + 2 * bool(e.description or e.tags)) / twins[e.dish] ** 0.5 if e.dish else 1.5 for e in examples]
@@ -126,7 +128,12 @@ class Sampler:
         others = rng.choices(self.examples, cum_weights=self._cumulative, k=size - len(batch))
         batch += [self._show(e, _ANY_VIEW, rng) for e in others]
         distinct = {id(shown.example): shown for shown in batch}.values()
-        return [item for shown in distinct for item in _with_pantry(shown, rng)]
+        batch = [item for shown in distinct for item in _with_pantry(shown, rng)]
+        # Bare lists cost little, and a search by ingredients meets its near misses only among many.
+        for example in rng.sample(self._lists, min(self.lists, len(self._lists))):
+            shown = self._show(example, {("ingredients",): 1}, rng)
+            batch += _with_pantry(shown, rng)[:1] if rng.random() < 0.4 else [shown]
+        return batch
 
     def _show(self, example: Example, views: dict[tuple[str, ...], int], rng: Random, family: str = "") -> Shown:
         features = example.features

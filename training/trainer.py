@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -20,9 +21,11 @@ from training.layers import Dense
 from training.model import RecipeModel
 from training.objective import Batch, Batches, losses, ndcg_by_kind
 from training.sampling import Sampler
+from training.substitutes import fit_substitutes, substitute_pairs
 from training.teacher import consult
 
 _WARM_UP = 0.05
+_SUBSTITUTE_STEPS = 400
 _LEAST_TO_VALIDATE = 20
 
 
@@ -43,7 +46,9 @@ def train(
     if len(held_out) < _LEAST_TO_VALIDATE:  # too few to choose by: train on them, and keep the last step
         training, held_out = list(examples), []
     teacher = consult(settings.teacher, training, settings.teacher_texts, device) if settings.teacher else None
-    batches = Batches(Sampler(training, settings.hidden, settings.drop_parts), teacher)
+    batches = Batches(
+        Sampler(training, settings.hidden, settings.drop_parts, settings.lists), teacher, settings.headnote_share
+    )
     if settings.short_loss and model.dims.skips and model.basis.weight.diagonal().eq(1).all():
         _order_dimensions(encoder, [batches.draw(settings.batch, f"basis {number}") for number in range(4)], settings)
     validation = []
@@ -51,7 +56,7 @@ def train(
         others = Batches(Sampler(held_out, settings.hidden, settings.drop_parts))
         validation = [others.draw(2 * settings.batch, f"validation {number}") for number in range(2)]
 
-    optimizer = _optimizer(model, settings)
+    optimizer = make_optimizer(model, settings)
     run = f"{settings} {model.dims} on {len(examples)} recipes"
     done, best_score, best = 0, -math.inf, {}
     if state_file and state_file.exists():
@@ -64,10 +69,11 @@ def train(
         optimizer.load_state_dict(state["optimizer"])
         done, best_score, best = state["step"], state["best_score"], state["best"]
 
-    progress = tqdm(range(done + 1, settings.steps + 1), "training", settings.steps, initial=done, unit="step")
+    last = min(settings.last_step or settings.steps, settings.steps)
+    progress = tqdm(range(done + 1, last + 1), "training", last, initial=done, unit="step")
     for step in progress:
         progress.set_postfix(loss=_step(step, batches, encoder, optimizer, settings), refresh=False)
-        if step % settings.validate_every and step != settings.steps:
+        if step % settings.validate_every and step != last:
             continue
         model.eval()
         scores = ndcg_by_kind(validation, encoder) if validation else {"mean": step}
@@ -81,6 +87,8 @@ def train(
                 torch.save({**state, "model": model.state_dict(), "optimizer": optimizer.state_dict()}, file)
     model.load_state_dict(best, strict=bool(best))
     calibrate(encoder, (batches.draw(settings.batch, f"calibration {number}") for number in range(4)))
+    if model.substitute_head:
+        fit_substitutes(encoder, substitute_pairs(training), min(settings.steps, _SUBSTITUTE_STEPS))
     model.cpu()
 
 
@@ -110,7 +118,7 @@ def _order_dimensions(encoder: Encoder, batches: Sequence[Batch], settings: Sett
     )
 
 
-def _optimizer(model: RecipeModel, settings: Settings) -> torch.optim.Optimizer:
+def make_optimizer(model: RecipeModel, settings: Settings) -> torch.optim.Optimizer:
     bert = model.bert
     if settings.frozen_layers:
         for module in (bert.tokens, bert.positions, bert.embedding_norm, bert.layers[: settings.frozen_layers]):
@@ -119,7 +127,9 @@ def _optimizer(model: RecipeModel, settings: Settings) -> torch.optim.Optimizer:
     for name, parameter in model.named_parameters():
         if parameter.requires_grad:
             groups[_rate_and_decay(name, parameter, settings)].append(parameter)
-    options = [{"params": group, "peak": rate, "weight_decay": decay} for (rate, decay), group in groups.items()]
+    options: list[dict[str, Any]] = [
+        {"params": group, "peak": rate, "weight_decay": decay} for (rate, decay), group in groups.items()
+    ]
     for option in options:
         if bert.lexicon and any(parameter is bert.lexicon.weight for parameter in option["params"]):
             option["eps"] = 1e-5  # or Adam would move a rare word a long way on the evidence of one recipe

@@ -26,7 +26,7 @@ def register(commands: Any) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    hidden = ("title",) if args.queries == "title" else ()
+    hidden: tuple[str, ...] = ("title",) if args.queries == "title" else ()
     cases = {"as given": hidden}
     if args.missing_parts:
         cases |= {name: parts for name, parts in MISSING_PARTS.items() if set(hidden) < set(parts)}
@@ -35,7 +35,7 @@ def run(args: argparse.Namespace) -> None:
         for file in args.files
         for recipe in read_recipes(file)
         if getattr(recipe, args.queries)
-        and all(_has_more_than(recipe, parts) for parts in cases.values())
+        and all(has_more_than(recipe, parts) for parts in cases.values())
         and (not args.held_out or is_held_out(recipe.title))
     ]
     if len(recipes) < 2:
@@ -57,5 +57,5 @@ def without(recipes: Iterable[Recipe], parts: Sequence[str]) -> list[dict[str, A
     return [{key: value for key, value in recipe.to_dict().items() if key not in parts} for recipe in recipes]
 
 
-def _has_more_than(recipe: Recipe, parts: Sequence[str]) -> bool:
+def has_more_than(recipe: Recipe, parts: Sequence[str]) -> bool:
     return any(getattr(recipe, part) for part in ("title", "ingredients", "steps") if part not in parts)

@@ -30,6 +30,8 @@ def run(args: argparse.Namespace) -> None:
     folder = DEFAULT_BUNDLE if args.start == "shipped" else args.start and Path(args.start)
     if folder and not (folder / DIMENSIONS).is_file():
         raise RecipeError(f"--from: {folder} is not a checkpoint: it has no {DIMENSIONS}")
+    if not (folder or config.pretrained):
+        raise RecipeError(f"the configuration {args.config} names no pretrained BERT, so it needs --from")
     examples = read_examples(args.files, args.skip_bad)
     torch.manual_seed(config.training.seed)
     if folder:

@@ -17,7 +17,7 @@ from recipe_embed.bundles import FOODS, WEIGHTS, file_checksum, open_bundle
 from recipe_embed.photo_engine import PHOTO_HEAD
 from training.checkpoint import Checkpoint, copy_rounded
 from training.commands import torch_device
-from training.commands.evaluate import _has_more_than, without
+from training.commands.evaluate import has_more_than, without
 from training.corpus import example
 from training.photos.fitting import Examples, HeadSettings, fit_head
 from training.photos.head import PhotoHead, load_head, read_origin, save_head
@@ -140,7 +140,7 @@ def evaluate(args: argparse.Namespace) -> None:
     }
     ranks = {name: draw_ranks(queries, targets, size) for name, (queries, targets) in sides.items()}
     for name, parts in MISSING_PARTS.items():
-        rows = [row for row, recipe in enumerate(recipes) if _has_more_than(recipe, parts)]
+        rows = [row for row, recipe in enumerate(recipes) if has_more_than(recipe, parts)]
         if len(rows) > 1:
             partial = embedder.encode(without([recipes[row] for row in rows], parts))
             label = f"photo to recipe, {name}" + (f" ({len(rows):,} pairs)" if len(rows) < size else "")

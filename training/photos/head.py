@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from recipe_embed.atomic import atomic_write
 from recipe_embed.backbone import Backbone
 from recipe_embed.errors import RecipeError
-from training.checkpoint import _round
+from training.checkpoint import round_weights
 from training.layers import Dense
 
 FORMAT_VERSION = 1
@@ -60,7 +60,7 @@ def save_head(head: PhotoHead, tower: Tower, text_checksum: str, path: Path) -> 
     tensors = {name: tensor.cpu().contiguous() for name, tensor in head.state_dict().items()}
     for name, module in head.named_modules():
         if isinstance(module, Dense):
-            tensors[f"{name}.weight"], tensors[f"{name}.scale"] = _round(module)
+            tensors[f"{name}.weight"], tensors[f"{name}.scale"] = round_weights(module)
     sizes = asdict(tower)
     tensors["backbone_header"] = torch.frombuffer(bytearray(sizes.pop("header")), dtype=torch.uint8)
     origin = {"format": FORMAT_VERSION, "text_checksum": text_checksum, "tower": sizes}

@@ -16,7 +16,7 @@ from training.objective import Batches
 from training.photos.fitting import HeadSettings, new_head, rate_share
 from training.photos.head import PhotoHead
 from training.sampling import Sampler
-from training.trainer import _optimizer, calibrate
+from training.trainer import calibrate, make_optimizer
 
 
 def joint_losses(encoder: Encoder, head: PhotoHead, photos: Tensor, recipes: Sequence[Example]) -> dict[str, Tensor]:
@@ -42,7 +42,7 @@ def train_jointly(
     rng, model, encoder = Random(settings.seed), checkpoint.model.to(device).train(), checkpoint.encoder()
     encoder.frozen_layers = model.dims.layers - 1
     head = new_head(photos, model.dims.dim, settings).to(device)
-    optimizer = _optimizer(model, Settings(settings.steps, settings.batch, encoder.frozen_layers))
+    optimizer = make_optimizer(model, Settings(settings.steps, settings.batch, encoder.frozen_layers))
     optimizer.add_param_group({"params": head.parameters(), "peak": settings.rate, "weight_decay": settings.decay})
     progress = trange(settings.steps, desc="training", unit="step")
     for step in progress:
