@@ -29,6 +29,7 @@ from training.ranking import table
 TASKS = ("describe", "title", "browse", "similar", "nutrition", "cuisine", "pantry", "wishes")
 Task = dict[str, Any]
 Vectors = NDArray[Any]
+Form = Callable[[Vectors], Vectors]
 
 
 def ndcg(task: Task, queries: Vectors, corpus: Vectors) -> float:
@@ -44,11 +45,11 @@ def ndcg(task: Task, queries: Vectors, corpus: Vectors) -> float:
     return 100 * float(np.mean(found / gains.cumsum()[np.minimum(relevant.sum(1), 10) - 1]))
 
 
-def row(tasks: list[Task], corpora: list[Vectors], form: Callable[[Vectors], Vectors]) -> list[float]:
+def row(tasks: list[Task], corpora: list[Vectors], form: Form, query_form: Form | None = None) -> list[float]:
     scores = []
     for task, corpus in zip(tasks, corpora, strict=True):
         queries = corpus[task["queries"]] if task["kind"] == "member" else task["query_vectors"]
-        scores.append(ndcg(task, form(queries), form(corpus)))
+        scores.append(ndcg(task, (query_form or form)(queries), form(corpus)))
     return [*scores, float(np.mean(scores))]
 
 
@@ -116,6 +117,10 @@ def main() -> None:
         Output.checked(dim, precision, embedder.dim, bundle.output_range)  # type: ignore[arg-type]
         for dim, precision in ((None, "float32"), (128, "float32"), (None, "int8"), (None, "binary"))
     )
+
+    def bits(vectors: Vectors) -> Vectors:
+        return np.unpackbits(binary(vectors), axis=1) * 2.0 - 1
+
     recorded = json.loads((args.tasks / "peers.json").read_bytes())
     peers = {name.split("/")[-1]: [s[t] for t in TASKS] for name, s in recorded.items() if s.keys() >= set(TASKS)}
     peers = {name: [*scores, float(np.mean(scores))] for name, scores in peers.items()}
@@ -124,7 +129,8 @@ def main() -> None:
         "recipe-embed": row(tasks, corpora, unit),
         "dim=128": row(tasks, corpora, short),
         "int8": row(tasks, corpora, int8),
-        "binary": row(tasks, corpora, lambda vectors: np.unpackbits(binary(vectors), axis=1) * 2.0 - 1),
+        "binary recipes, float queries": row(tasks, corpora, bits, unit),
+        "binary recipes and queries": row(tasks, corpora, bits),
     }
     if args.unrounded:
         rows["PyTorch, unrounded"] = pytorch_row(tasks, args.unrounded, unit)

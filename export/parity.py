@@ -52,7 +52,7 @@ def measure(bundle: Path, recipes: Sequence[Recipe], precisions: Sequence[str] =
         expected = [encoder(features[start : start + 64]).recipes for start in range(0, len(features), 64)]
         expected.append(encoder(features[:1], queries).queries)
         if ingredients:
-            names = encoder.texts([(ingredient.name, dims.name_depth) for ingredient in ingredients])
+            names = encoder.texts([(ingredient.name.lower(), dims.name_depth) for ingredient in ingredients])
             inputs = torch.from_numpy(ingredient_inputs([ingredient_values(i, 0) for i in ingredients]))
             expected.append(checkpoint.model.ingredient(names, inputs))
     reference = [_unit(row) for vectors in expected for row in vectors.numpy()]

@@ -1,5 +1,6 @@
 """Fills a traced graph's placeholders with the operators of one precision. They all read the same int8 weights."""
 
+import math
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from export.weight_file import external_tensors
 PRECISIONS = ("int8", "fp32", "fp16")
 _MICROSOFT = "com.microsoft"
 _BLOCK = 32
+_SMALL_TABLE = 500_000  # numbers; these become floats on loading, and larger ones a row at a time
 _INT8 = 4  # the accuracy level at which MatMulNBits multiplies in int8
 _RANGE_MARGIN = 1.1  # room for inputs a little beyond those that calibration saw
 
@@ -80,8 +82,12 @@ class _Builder:
             self._fixed_range_product(x, weight, scale, bias, *self.values.get_tensor(f"{name}.input_range"))
 
     def table(self, name: str, ids: str) -> None:
-        scales = self._node("Unsqueeze", self._float(self._stored(f"{name}.scale")), self._constant([-1], np.int64))
-        self._node("Mul", self._rows(name, ids), self._node("Gather", scales, ids))
+        scales = self._node("Unsqueeze", self._stored(f"{name}.scale"), self._constant([-1], np.int64))
+        if math.prod(self.stored[f"{name}.weight"].dims) <= _SMALL_TABLE:
+            rows = self._node("Cast", self._stored(f"{name}.weight"), to=TensorProto.FLOAT)
+            self._node("Gather", self._float(self._node("Mul", rows, scales)), ids)
+        else:
+            self._node("Mul", self._rows(name, ids), self._node("Gather", self._float(scales), ids))
 
     def bag(self, name: str, ids: str, weights: str) -> None:
         scales = self._node("Gather", self._float(self._stored(f"{name}.scale")), ids)

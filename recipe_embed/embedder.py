@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Sized
 from functools import cached_property
+from itertools import repeat
 from numbers import Integral
 from pathlib import Path
 from typing import Any
@@ -21,10 +22,10 @@ from recipe_embed.photos import is_one_photo, iter_photos
 from recipe_embed.recipe import is_one_recipe, iter_recipes
 from recipe_embed.sessions import choose_device
 from recipe_embed.short_texts import is_one_ingredient, iter_ingredients, iter_queries
-from recipe_embed.streams import chunks, run_in_order, usable_cores
+from recipe_embed.streams import chunks, job_sizes, run_in_order, usable_cores
 
 # A job holds this many items, or fewer if their text is long.
-JOB_ITEMS = {"cpu": 64, "cuda": 1024}
+JOB_ITEMS = {"cpu": 160, "cuda": 1024}
 _JOB_CHARACTERS = 2_000_000
 _JOB_PIXELS = 50_000_000
 
@@ -90,7 +91,7 @@ class RecipeEmbedder:
         """Search text to (dim,), or an iterable of texts to (n, dim), in the recipes' space."""
         output = self._output(dim, precision)
         jobs = map(
-            self._engine.plan_queries, chunks(iter_queries(queries), JOB_ITEMS[self.device], _JOB_CHARACTERS, len)
+            self._engine.plan_queries, chunks(iter_queries(queries), self._job_sizes(queries), _JOB_CHARACTERS, len)
         )
         return _collect(self._run(jobs, output, progress, queries), output, isinstance(queries, str))
 
@@ -99,7 +100,9 @@ class RecipeEmbedder:
     ) -> NDArray[Any]:
         """A photo (a path, bytes, an open file or a PIL image) to (dim,), or an iterable of them to (n, dim)."""
         output, engine, is_one = self._output(dim, precision), self._photo_engine, is_one_photo(images)
-        groups = chunks(iter_photos(images), JOB_PHOTOS[self.device], _JOB_PIXELS, lambda photo: photo.held_pixels)
+        groups = chunks(
+            iter_photos(images), repeat(JOB_PHOTOS[self.device]), _JOB_PIXELS, lambda photo: photo.held_pixels
+        )
         jobs = (engine.plan(group, self.threads if is_one else 1) for group in groups)
         return _collect(self._run(jobs, output, progress, None if is_one else images), output, is_one)
 
@@ -110,7 +113,9 @@ class RecipeEmbedder:
         """
         output = Output(self._bundle.dims["part_width"], "float32", 1.0)
         parsed = iter_ingredients(ingredients, self._foods)
-        groups = chunks(parsed, 8 * JOB_ITEMS[self.device], _JOB_CHARACTERS, lambda ingredient: len(ingredient.name))
+        groups = chunks(
+            parsed, repeat(8 * JOB_ITEMS[self.device]), _JOB_CHARACTERS, lambda ingredient: len(ingredient.name)
+        )
         batches = self._run(map(self._engine.plan_ingredients, groups), output, progress, ingredients)
         return _collect(batches, output, is_one_ingredient(ingredients))
 
@@ -144,8 +149,11 @@ class RecipeEmbedder:
         valid = iter_recipes(recipes)
         if self._foods:
             valid = iter_recipes((recipe.to_dict() for recipe in valid), self._foods)
-        groups = chunks(map(featurise, valid), JOB_ITEMS[self.device], _JOB_CHARACTERS, _characters)
+        groups = chunks(map(featurise, valid), self._job_sizes(recipes), _JOB_CHARACTERS, _characters)
         return map(self._engine.plan_recipes, groups)
+
+    def _job_sizes(self, source: Any) -> Iterator[int]:
+        return job_sizes(JOB_ITEMS[self.device], self.threads, _count(source))
 
     def _run(self, jobs: Iterator[Job], output: Output, progress: bool, source: Any) -> Iterator[NDArray[Any]]:
         batches = map(output, run_in_order(jobs, self.threads))
@@ -156,11 +164,14 @@ def _characters(recipe: Features) -> int:
     return len(recipe.title) + len(recipe.steps) + sum(map(len, recipe.names)) + 40 * len(recipe.names)
 
 
+def _count(source: Any) -> int | None:
+    return len(source) if isinstance(source, Sized) and not isinstance(source, str | bytes | dict) else None
+
+
 def _with_progress(batches: Iterator[NDArray[Any]], source: Any) -> Iterator[NDArray[Any]]:
     from tqdm.auto import tqdm
 
-    counted = isinstance(source, Sized) and not isinstance(source, str | bytes | dict)
-    with tqdm(total=len(source) if counted else None, unit=" vectors") as bar:
+    with tqdm(total=_count(source), unit=" vectors") as bar:
         for batch in batches:
             bar.update(len(batch))
             yield batch

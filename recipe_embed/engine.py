@@ -105,7 +105,7 @@ class Engine:
         return lambda: self._fill(table).feed(self._session("query"), {})[[table.rows[text] for text in texts]]
 
     def plan_ingredients(self, ingredients: Sequence[Ingredient]) -> Job:
-        names = [(ingredient.name, self._dims["name_depth"]) for ingredient in ingredients]
+        names = [(ingredient.name.lower(), self._dims["name_depth"]) for ingredient in ingredients]
         table = self._plan_table(names, [])
         feeds: Feeds = {
             "names": np.array([table.rows[name] for name in names], np.int32),

@@ -54,7 +54,7 @@ def featurise(recipe: Recipe) -> Features:
     per_serving = map(recipe.nutriments.get, NUTRIMENTS, [total / servings for total in totals])
     return Features(
         recipe.title or "",
-        [ingredient.name for ingredient in ingredients],
+        [ingredient.name.lower() for ingredient in ingredients],
         " ".join(recipe.steps),
         [ingredient_values(ingredient, mass) for ingredient in ingredients],
         (*per_serving, *[total / hundreds_of_grams for total in totals]),
@@ -68,7 +68,7 @@ def title_stands_alone(features: Features) -> bool:
 
 def novelty(names: Sequence[str]) -> list[float]:
     """For each name, the share of its words that is its own. Three kinds of pepper are not three times the pepper."""
-    words = [name.lower().split() or [name] for name in names]
+    words = [name.split() or [name] for name in names]
     uses = Counter(chain.from_iterable(words))
     return [sum([1 / uses[word] for word in own]) / len(own) for own in words]
 
@@ -99,4 +99,4 @@ def _in_order(nutriments: Mapping[str, float]) -> tuple[float, ...]:
 
 
 def _name_and_mass(ingredient: Ingredient) -> tuple[str, float]:
-    return ingredient.name, ingredient.grams or 0.0
+    return ingredient.name.lower(), ingredient.grams or 0.0

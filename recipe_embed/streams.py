@@ -7,9 +7,8 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
-from threading import Semaphore
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -32,42 +31,60 @@ def usable_cores(cgroups: Path = Path("/sys/fs/cgroup"), membership: Path = Path
     return max(1, math.floor(min(limits)))
 
 
-def chunks(items: Iterable[T], most_items: int, most_size: int, size: Callable[[T], int]) -> Iterator[list[T]]:
+def job_sizes(largest: int, threads: int, total: int | None) -> Iterator[int]:
+    """Small at the start, and at the end if that is known, so that no core waits long for another."""
+    smallest = size = largest if threads == 1 else max(1, largest // 8)
+    while True:
+        if total is not None:
+            size = max(smallest, min(size, total // threads))
+            total -= size
+        yield size
+        size = min(2 * size, largest)
+
+
+def chunks(items: Iterable[T], counts: Iterator[int], most_size: int, size: Callable[[T], int]) -> Iterator[list[T]]:
+    """Lists of the next of `counts` items each, or fewer once their sizes add up to `most_size`."""
     chunk: list[T] = []
-    total = 0
+    total, most_items = 0, next(counts)
     for item in items:
         chunk.append(item)
         total += size(item)
         if len(chunk) == most_items or total >= most_size:
             yield chunk
-            chunk, total = [], 0
+            chunk, total, most_items = [], 0, next(counts)
     if chunk:
         yield chunk
 
 
 def run_in_order(jobs: Iterator[Callable[[], T]], threads: int) -> Iterator[T]:
-    """Each job's result. The calling thread makes the next job while others run, and counts as one of `threads`."""
-    first, second = next(jobs, None), None
-    if first is None:
+    """Each job's result. The calling thread is one of `threads`: it makes the jobs, and runs some when it is ahead."""
+    first = list(islice(jobs, 1 if threads == 1 else 2))
+    if len(first) < 2:
+        yield from (job() for job in chain(first, jobs))
         return
-    if threads == 1 or (second := next(jobs, None)) is None:
-        yield from (job() for job in chain([first], jobs))
-        return
-    cores = Semaphore(threads)
+    with quick_switches(), ThreadPoolExecutor(threads - 1) as pool:
+        pending: deque[tuple[Callable[[], T], Future[T]]] = deque()
+        for job in chain(first, jobs):
+            pending.append((job, pool.submit(job)))
+            if len(pending) > 2 * threads:
+                yield _oldest_result(pending)
+        while pending:
+            yield _oldest_result(pending)
 
-    def run(job: Callable[[], T]) -> T:
-        with cores:
-            return job()
 
-    with quick_switches(), ThreadPoolExecutor(threads) as pool:
-        running: deque[Future[T]] = deque(pool.submit(run, job) for job in (first, second))
-        while running:
-            with cores:
-                job = next(jobs, None)
-            if job:
-                running.append(pool.submit(run, job))
-            if not job or len(running) > 2 * threads:
-                yield running.popleft().result()
+def _oldest_result(pending: deque[tuple[Callable[[], T], Future[T]]]) -> T:
+    """Rather than wait for it, this thread takes over jobs that no other has started."""
+    for number, (job, future) in enumerate(list(pending)):
+        if pending[0][1].done():
+            break
+        if future.cancel():
+            taken: Future[T] = Future()
+            try:
+                taken.set_result(job())
+            except Exception as error:  # it is raised in its turn, after the results before it
+                taken.set_exception(error)
+            pending[number] = job, taken
+    return pending.popleft()[1].result()
 
 
 @contextmanager

@@ -1,10 +1,11 @@
 import os
 import threading
 import time
+from itertools import islice, repeat
 
 import pytest
 
-from recipe_embed.streams import chunks, run_in_order, usable_cores
+from recipe_embed.streams import chunks, job_sizes, run_in_order, usable_cores
 
 
 @pytest.mark.parametrize(
@@ -28,7 +29,13 @@ def test_a_container_quota_limits_the_cores(tmp_path, monkeypatch, files, cores)
 
 
 def test_chunks_close_on_count_or_size():
-    assert list(chunks([1, 1, 1, 1, 9, 1], 3, 10, int)) == [[1, 1, 1], [1, 9], [1]]
+    assert list(chunks([1, 1, 1, 1, 9, 1], repeat(3), 10, int)) == [[1, 1, 1], [1, 9], [1]]
+
+
+def test_jobs_are_small_at_both_ends_unless_one_thread_does_them_all():
+    assert list(islice(job_sizes(64, 2, 250), 8)) == [8, 16, 32, 64, 64, 33, 16, 8]
+    assert list(islice(job_sizes(64, 2, None), 5)) == [8, 16, 32, 64, 64]
+    assert list(islice(job_sizes(64, 1, 100), 2)) == [64, 64]
 
 
 @pytest.mark.parametrize("threads", [1, 2, 4])

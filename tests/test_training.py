@@ -1,3 +1,5 @@
+import json
+from itertools import cycle
 from random import Random
 
 import numpy as np
@@ -126,3 +128,24 @@ def test_evaluating_a_users_recipes(tmp_path, capsys):
     assert (tmp_path / "ranks.png").read_bytes().startswith(b"\x89PNG")
     with pytest.raises(SystemExit, match="Try --queries title"):
         main(["evaluate", str(EXAMPLES)])
+
+
+@pytest.mark.parametrize(
+    ("study", "rows", "last"), [("missing-parts", 20, "steps only, hallucinated"), ("nutriments", 4, "neither")]
+)
+def test_ablations_score_every_case(study, rows, last, recipes, tiny_settings, tmp_path, capsys):
+    names = ["".join(Random(number).choices("bcdfghjklm", k=8)) for number in range(300)]
+    described = [
+        {**recipe, "title": f"{name} pie", "description": f"A {name}."} for name, recipe in zip(names, cycle(recipes))
+    ]
+    (tmp_path / "described.json").write_text(json.dumps(described))
+    main(["ablate", study, str(tmp_path / "described.json"), *tiny_settings("default", "steps=1")])
+    lines = [line for line in capsys.readouterr().out.splitlines() if line.startswith("|")][2:]
+    assert len(lines) == rows
+    assert lines[-1].startswith(f"| {last} |")
+    assert "nan" not in "".join(lines)
+
+
+def test_alternatives_in_lines_become_substitutes():
+    recipe = Recipe(ingredients=["1 cup Butter or lard", "2 cups beef or vegetable stock", "1 onion, red or white"])
+    assert example(recipe).alternatives[:2] == (("butter", "lard"), ("beef stock", "vegetable stock"))

@@ -92,9 +92,8 @@ class Encoder:
         windows = _filled_out(windows)
         tokens, lengths = map(self._tensor, stack(windows, length))
         states = self._remembered(windows, length, frozen) if frozen else bert.embed(tokens)
-        states = bert.advance(states, lengths, frozen, depth - 1)
-        if torch.is_autocast_enabled(self.device.type):
-            states = states.bfloat16()
+        dtype = torch.bfloat16 if torch.is_autocast_enabled(self.device.type) else torch.float32
+        states = bert.advance(states.to(dtype), lengths, frozen, depth - 1).to(dtype)
         cls, weights = bert.read(states, tokens[..., 1], lengths, depth)
         if length > _LONG_TEXT:
             weights = F.dropout(weights, self.word_dropout, self.model.training)
@@ -102,13 +101,14 @@ class Encoder:
 
     @torch.no_grad()
     def _remembered(self, windows: list[Tokens], length: int, layers: int) -> Tensor:
-        known = self.frozen_states
+        bert, known = self.model.bert, self.frozen_states
         found = {window: known[layers, window] for window in windows if (layers, window) in known}
         missing = [window for window in dict.fromkeys(windows) if window not in found]
         for _, numbers in batches([length] * len(missing), 1024):  # few enough to stay in the processor's cache
             some = [missing[number] for number in numbers]
             tokens, lengths = map(self._tensor, stack(_filled_out(some), length))
-            states = self.model.bert.advance(self.model.bert.embed(tokens).bfloat16(), lengths, 0, layers).bfloat16()
+            with torch.autocast(self.device.type, torch.bfloat16):
+                states = bert.advance(bert.embed(tokens).bfloat16(), lengths, 0, layers).bfloat16()
             for window, rows in zip(some, states, strict=False):
                 found[window] = rows
                 if known.tokens < _REMEMBERED_TOKENS:

@@ -23,6 +23,9 @@ class Dense(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         return x @ self.weight if self.bias is None else F.linear(x, self.weight.T, self.bias)
 
+    def widen_range(self, x: Tensor) -> None:
+        self.input_range = torch.stack(torch.cat([self.input_range, x.detach().flatten().float()]).aminmax())
+
 
 class Projection(nn.Module):
     """An affine map. With `skip` it is stored as its difference from the identity, where it starts."""

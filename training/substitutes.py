@@ -39,7 +39,7 @@ def substitute_pairs(examples: Sequence[Example]) -> list[tuple[str, str]]:
     return [(first, second) for first, second in offered * 2 + listed * 10 + same_food if first != second]
 
 
-def fit_substitutes(encoder: Encoder, pairs: Sequence[tuple[str, str]], steps: int) -> None:
+def fit_substitutes(encoder: Encoder, pairs: Sequence[tuple[str, str]], steps: int, rate: float) -> None:
     model, names = encoder.model.eval(), list(dict.fromkeys(chain.from_iterable(pairs)))
     head = model.substitute_head
     assert head is not None
@@ -50,7 +50,7 @@ def fit_substitutes(encoder: Encoder, pairs: Sequence[tuple[str, str]], steps: i
         z_ingr = model.ingredient_encoder(texts, inputs)
     numbers = {name: number for number, name in enumerate(names)}
     rows = torch.tensor([[numbers[name] for name in pair] for pair in pairs])
-    optimizer, generator = torch.optim.AdamW(head.parameters(), 2e-3), torch.Generator().manual_seed(0)
+    optimizer, generator = torch.optim.AdamW(head.parameters(), rate), torch.Generator().manual_seed(0)
     for _ in trange(steps, desc="substitutes"):
         left, right = rows[torch.randint(len(rows), (_PAIRS_A_STEP,), generator=generator)].T
         scores = _SCALE * cosines(head(z_ingr[left], inputs[left]), head(z_ingr[right], inputs[right]))
@@ -58,6 +58,4 @@ def fit_substitutes(encoder: Encoder, pairs: Sequence[tuple[str, str]], steps: i
         (F.cross_entropy(scores, own) + F.cross_entropy(scores.T, own)).backward()
         optimizer.step()
         optimizer.zero_grad()
-    with torch.no_grad():
-        low, high = torch.cat([z_ingr, inputs], 1).aminmax()
-        head.dense.input_range = torch.stack([low, high])
+    head.dense.widen_range(torch.cat([z_ingr, inputs], 1))

@@ -45,51 +45,66 @@ def train(
     training, held_out = split(examples)
     if len(held_out) < _LEAST_TO_VALIDATE:  # too few to choose by: train on them, and keep the last step
         training, held_out = list(examples), []
-    teacher = consult(settings.teacher, training, settings.teacher_texts, device) if settings.teacher else None
-    batches = Batches(
-        Sampler(training, settings.hidden, settings.drop_parts, settings.lists), teacher, settings.headnote_share
-    )
+    sampler = Sampler(training, settings.hidden, settings.drop_parts, settings.lists)
+    batches, optimizer = Batches(sampler, None, settings.headnote_share), make_optimizer(model, settings)
+    progress = _Progress(model, optimizer, f"{settings} {model.dims} on {len(examples)} recipes", state_file)
     if settings.short_loss and model.dims.skips and model.basis.weight.diagonal().eq(1).all():
         _order_dimensions(encoder, [batches.draw(settings.batch, f"basis {number}") for number in range(4)], settings)
-    validation = []
-    if held_out:
-        others = Batches(Sampler(held_out, settings.hidden, settings.drop_parts))
-        validation = [others.draw(2 * settings.batch, f"validation {number}") for number in range(2)]
-
-    optimizer = make_optimizer(model, settings)
-    run = f"{settings} {model.dims} on {len(examples)} recipes"
-    done, best_score, best = 0, -math.inf, {}
-    if state_file and state_file.exists():
-        state = torch.load(state_file, map_location=device)
-        if state["run"] != run:
-            raise RecipeError(
-                f"{state_file} is from a run with other settings or recipes: remove it or choose another --out"
-            )
-        model.load_state_dict(state["model"])
-        optimizer.load_state_dict(state["optimizer"])
-        done, best_score, best = state["step"], state["best_score"], state["best"]
-
     last = min(settings.last_step or settings.steps, settings.steps)
-    progress = tqdm(range(done + 1, last + 1), "training", last, initial=done, unit="step")
-    for step in progress:
-        progress.set_postfix(loss=_step(step, batches, encoder, optimizer, settings), refresh=False)
-        if step % settings.validate_every and step != last:
-            continue
-        model.eval()
-        scores = ndcg_by_kind(validation, encoder) if validation else {"mean": step}
-        if validation:
-            progress.write(f"step {step}: " + "  ".join(f"{kind} {score:.1f}" for kind, score in scores.items()))
-        if scores["mean"] > best_score:
-            best_score, best = scores["mean"], {name: tensor.clone() for name, tensor in model.state_dict().items()}
-        if state_file:
-            state = {"run": run, "step": step, "best_score": best_score, "best": best}
-            with atomic_write(state_file) as file:
-                torch.save({**state, "model": model.state_dict(), "optimizer": optimizer.state_dict()}, file)
-    model.load_state_dict(best, strict=bool(best))
+    if progress.step < last:
+        teacher = consult(settings.teacher, training, settings.teacher_texts, device) if settings.teacher else None
+        lessons, validation = Batches(sampler, teacher, settings.headnote_share), _validation(held_out, settings)
+        bar = tqdm(range(progress.step + 1, last + 1), "training", last, initial=progress.step, unit="step")
+        for step in bar:
+            bar.set_postfix(loss=_step(step, lessons, encoder, optimizer, settings), refresh=False)
+            if step % settings.validate_every == 0 or step == last:
+                progress.record(step, _validate(validation, encoder, step) if validation else step)
+    model.load_state_dict(progress.best, strict=bool(progress.best))
     calibrate(encoder, (batches.draw(settings.batch, f"calibration {number}") for number in range(4)))
     if model.substitute_head:
-        fit_substitutes(encoder, substitute_pairs(training), min(settings.steps, _SUBSTITUTE_STEPS))
+        fit_substitutes(
+            encoder, substitute_pairs(training), min(settings.steps, _SUBSTITUTE_STEPS), 6 * settings.head_rate
+        )
     model.cpu()
+
+
+class _Progress:
+    """How far a run has come, and its best weights. With a file, it outlives the process."""
+
+    def __init__(self, model: RecipeModel, optimizer: torch.optim.Optimizer, run: str, file: Path | None) -> None:
+        self._model, self._optimizer, self._run, self._file = model, optimizer, run, file
+        self.step, self._best_score = 0, -math.inf
+        self.best: dict[str, Tensor] = {}
+        if file and file.exists():
+            state = torch.load(file, map_location="cpu")
+            if state["run"] != run:
+                raise RecipeError(f"{file} is from a run with other settings or recipes: choose another --out")
+            model.load_state_dict(state["model"])
+            optimizer.load_state_dict(state["optimizer"])
+            self.step, self._best_score, self.best = state["step"], state["best_score"], state["best"]
+
+    def record(self, step: int, score: float) -> None:
+        self.step, weights = step, self._model.state_dict()
+        if score > self._best_score:
+            self._best_score, self.best = score, {name: tensor.clone() for name, tensor in weights.items()}
+        if self._file:
+            state = {"run": self._run, "step": step, "best_score": self._best_score, "best": self.best}
+            with atomic_write(self._file) as file:
+                torch.save({**state, "model": weights, "optimizer": self._optimizer.state_dict()}, file)
+
+
+def _validation(held_out: Sequence[Example], settings: Settings) -> list[Batch]:
+    if not held_out:
+        return []
+    batches = Batches(Sampler(held_out, settings.hidden, settings.drop_parts))
+    return [batches.draw(2 * settings.batch, f"validation {number}") for number in range(2)]
+
+
+def _validate(validation: Sequence[Batch], encoder: Encoder, step: int) -> float:
+    encoder.model.eval()
+    scores = ndcg_by_kind(validation, encoder)
+    tqdm.write(f"step {step}: " + "  ".join(f"{kind} {score:.1f}" for kind, score in scores.items()))
+    return scores["mean"]
 
 
 def _step(step: int, batches: Batches, encoder: Encoder, optimizer: torch.optim.Optimizer, settings: Settings) -> float:
@@ -150,17 +165,17 @@ def _rate_and_decay(name: str, parameter: Tensor, settings: Settings) -> tuple[f
 
 @torch.no_grad()
 def calibrate(encoder: Encoder, batches: Iterable[Batch]) -> None:
-    """Record the ranges that int8 needs: of each matrix's inputs, and of the vectors that come out."""
+    """Record the ranges that int8 needs: of each matrix's inputs, and of the vectors that come out.
+
+    Input ranges only widen, so fine-tuning on a narrow catalogue leaves room for every other recipe.
+    """
 
     def record(dense: nn.Module, inputs: tuple[Tensor]) -> None:
         assert isinstance(dense, Dense)
-        low, high = inputs[0].float().aminmax()
-        dense.input_range = torch.stack([low.minimum(dense.input_range[0]), high.maximum(dense.input_range[1])])
+        dense.widen_range(inputs[0])
 
     model = encoder.model.eval()
     matrices = [module for module in model.modules() if isinstance(module, Dense)]
-    for dense in matrices:
-        dense.input_range = torch.zeros_like(dense.input_range)
     hooks = [dense.register_forward_pre_hook(record) for dense in matrices]
     encoder.frozen_states = FrozenStates()  # remembered texts would pass the frozen layers by
     vectors = torch.cat([torch.cat(batch.encode(encoder)[:2]) for batch in batches])

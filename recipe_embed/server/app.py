@@ -13,7 +13,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from recipe_embed.embedder import JOB_ITEMS, RecipeEmbedder
+from recipe_embed.embedder import RecipeEmbedder
 from recipe_embed.errors import RecipeError
 from recipe_embed.server.access import Access
 from recipe_embed.server.endpoints import Call
@@ -22,6 +22,7 @@ from recipe_embed.server.schema import ENDPOINTS, Endpoint, openapi
 from recipe_embed.server.workers import Spread, Workers
 from recipe_embed.streams import quick_switches
 
+_TURN_ITEMS = {"cpu": 64, "cuda": 1024}  # of one request, before another has its turn
 _SMALL_BODY = 8192  # bytes: some queries, or a recipe or two
 
 
@@ -29,7 +30,7 @@ def create_app(
     embedder: RecipeEmbedder, *, threads: int, max_bytes: int, key: str | None = None, local_only: bool = True
 ) -> Starlette:
     """`embedder` should have one thread, since the app spreads the work over `threads` itself."""
-    workers = Workers(threads, JOB_ITEMS[embedder.device])
+    workers = Workers(threads, _TURN_ITEMS[embedder.device])
 
     async def answer(endpoint: Endpoint, request: Request) -> Response:
         if endpoint.method == "GET":
