@@ -22,7 +22,7 @@ from recipe_embed.recipe import Recipe, as_recipe, is_one_recipe, iter_recipes
 from recipe_embed.shelf import Id, Shelf
 
 MAX_QUERY = 10_000  # characters
-KEYWORD_SHARE = 1 / 3  # of a score; the cosine has the rest
+KEYWORD_SHARE = 0.15  # of a score; the cosine has the rest
 _TITLE_BONUS = 2.0  # other scores lie between -1 and 1
 
 

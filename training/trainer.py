@@ -1,6 +1,7 @@
 """The training loop: seeded, resumable, and ending in the checkpoint that did best on held-out recipes."""
 
 import math
+import sys
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -103,7 +104,7 @@ def _validation(held_out: Sequence[Example], settings: Settings) -> list[Batch]:
 def _validate(validation: Sequence[Batch], encoder: Encoder, step: int) -> float:
     encoder.model.eval()
     scores = ndcg_by_kind(validation, encoder)
-    tqdm.write(f"step {step}: " + "  ".join(f"{kind} {score:.1f}" for kind, score in scores.items()))
+    tqdm.write(f"step {step}: " + "  ".join(f"{kind} {score:.1f}" for kind, score in scores.items()), sys.stderr)
     return scores["mean"]
 
 
