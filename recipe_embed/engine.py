@@ -32,7 +32,7 @@ Job = Callable[[], Vectors]
 Text = tuple[str, int]  # and the BERT depth to read it at
 
 # Positions in one run of a graph. This bounds working memory; on a CPU it also keeps a run in the cache.
-TOKEN_BUDGET = {"cpu": 1024, "cuda": 65_536}
+TOKEN_BUDGET = {"cpu": 2048, "cuda": 65_536}
 _CACHED_NAMES = 30_000
 _LONGEST_CACHED_NAME = 80
 _PADDING = (0.0,) * INGREDIENT_INPUTS

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TypeVar
 
 T = TypeVar("T")
-_SWITCH_SECONDS = 2e-4
+_SWITCH_SECONDS = 2e-5
 _usual_switch_seconds: list[float] = []  # one entry for each stream that is running
 
 

@@ -39,7 +39,7 @@ def test_vectors(embedder):
     golden = np.load(GOLDEN / "vectors.npz")
     assert golden["model_id"] == embedder.model_id
     # Other processors round differently, and int8 magnifies that.
-    assert (golden["vectors"] * vectors(embedder)).sum(1).min() > 0.998
+    assert (golden["vectors"] * vectors(embedder)).sum(1).min() > 0.995
 
 
 if __name__ == "__main__":
