@@ -68,9 +68,9 @@ class TappedEngine(Engine):
         self.plan_recipes(list(map(featurise, iter_recipes(WARM_UP))))()
         self.taps.clear()
 
-    def _session(self, graph: str) -> Any:
+    def _session(self, graph: str, threads: int = 1) -> Any:
         if graph not in self.taps:
-            self.taps[graph] = Tap(super()._session(graph))
+            self.taps[graph] = Tap(super()._session(graph, threads))
         return self.taps[graph]
 
 

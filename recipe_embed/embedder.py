@@ -27,6 +27,7 @@ from recipe_embed.streams import chunks, job_sizes, run_in_order, usable_cores
 # A job holds this many items, or fewer if their text is long.
 JOB_ITEMS = {"cpu": 160, "cuda": 1024}
 _JOB_CHARACTERS = 2_000_000
+_QUERY_THREADS = 2  # for a lone query, whose matrices are too small for more
 _JOB_PIXELS = 50_000_000
 
 
@@ -90,9 +91,9 @@ class RecipeEmbedder:
     ) -> NDArray[Any]:
         """Search text to (dim,), or an iterable of texts to (n, dim), in the recipes' space."""
         output = self._output(dim, precision)
-        jobs = map(
-            self._engine.plan_queries, chunks(iter_queries(queries), self._job_sizes(queries), _JOB_CHARACTERS, len)
-        )
+        groups = chunks(iter_queries(queries), self._job_sizes(queries), _JOB_CHARACTERS, len)
+        threads = min(self.threads, _QUERY_THREADS) if isinstance(queries, str) and self.device == "cpu" else 1
+        jobs = (self._engine.plan_queries(group, threads) for group in groups)
         return _collect(self._run(jobs, output, progress, queries), output, isinstance(queries, str))
 
     def encode_image(

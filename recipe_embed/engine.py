@@ -57,7 +57,7 @@ class Engine:
         tokenizer = Tokenizer.from_file(str(bundle.folder / TOKENIZER))
         lexicon = (bundle.folder / LEXICON).read_text("utf-8").split()
         self._reader = TextReader(tokenizer, lexicon, self._dims["hashed_words"], self._dims["positions"])
-        self._sessions: dict[tuple[int, str], ort.InferenceSession] = {}
+        self._sessions: dict[tuple[int, str, int], ort.InferenceSession] = {}
         self._name_vectors: dict[Text, Vectors] = {}
         self._absent = np.zeros(self._dims["width"], self._float)
 
@@ -99,10 +99,11 @@ class Engine:
 
         return job
 
-    def plan_queries(self, queries: Sequence[str]) -> Job:
+    def plan_queries(self, queries: Sequence[str], threads: int = 1) -> Job:
+        """A lone query is mostly the reading of BERT's weights, which several `threads` can share."""
         texts = [(query, self._dims["layers"]) for query in queries]
         table = self._plan_table([], texts)
-        return lambda: self._fill(table).feed(self._session("query"), {})[[table.rows[text] for text in texts]]
+        return lambda: self._fill(table, threads).feed(self._session("query"), {})[[table.rows[text] for text in texts]]
 
     def plan_ingredients(self, ingredients: Sequence[Ingredient]) -> Job:
         names = [(ingredient.name.lower(), self._dims["name_depth"]) for ingredient in ingredients]
@@ -156,14 +157,14 @@ class Engine:
             return min(max(16, 1 << (length - 1).bit_length()), self._dims["positions"])
         return min(_round_up(length, 2 if length <= 16 else 8 if length <= 64 else 32), self._dims["positions"])
 
-    def _fill(self, table: _Table) -> HostRows | DeviceRows:
+    def _fill(self, table: _Table, threads: int = 1) -> HostRows | DeviceRows:
         array = np.empty((len(table.rows), self._dims["width"]), self._float)
         if ready := [*table.cached, *(self._pooled(depth, windows) for depth, windows in table.long)]:
             array[: len(ready)] = ready
         on_device = self._precision == "fp16"
         texts = DeviceRows(array, self._device) if on_device else HostRows(array)
         for depth, start, feeds in table.runs:
-            texts.fill(start, self._session(f"bert{depth}"), feeds)
+            texts.fill(start, self._session(f"bert{depth}", threads), feeds)
         if not on_device:
             if len(self._name_vectors) > _CACHED_NAMES:
                 self._name_vectors.clear()
@@ -178,10 +179,10 @@ class Engine:
             vectors[numbers] = self._session(f"bert{depth}").run(["vectors"], feeds)[0]
         return np.average(vectors, 0, window_shares(windows))
 
-    def _session(self, graph: str) -> ort.InferenceSession:
-        key = os.getpid(), graph  # a session does not survive a fork
+    def _session(self, graph: str, threads: int = 1) -> ort.InferenceSession:
+        key = os.getpid(), graph, threads  # a session does not survive a fork
         if key not in self._sessions:
-            self._sessions[key] = open_session(self._folder / f"{graph}.{self._precision}.onnx", self._device)
+            self._sessions[key] = open_session(self._folder / f"{graph}.{self._precision}.onnx", self._device, threads)
         return self._sessions[key]
 
 

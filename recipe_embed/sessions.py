@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
+from weakref import WeakSet
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,6 +32,8 @@ def open_session(
     options = ort.SessionOptions()
     # One stream per core beats one stream over all cores, and a session with no pool starts no threads.
     options.intra_op_num_threads = threads
+    # Otherwise a pool's threads keep their cores busy after a run, waiting for the next.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
     # Without VNNI, x86's uint8 x int8 product saturates. This makes such processors use uint8 x uint8.
     options.add_session_config_entry("session.x64quantprecision", "1")
     # A memory plan is kept for every input shape ever seen, and ours keep changing.
@@ -54,7 +57,19 @@ def open_session(
     )
     if device == "cuda" and CUDA not in session.get_providers():
         raise RuntimeError("ONNX Runtime could not load its CUDA provider")
+    _open_sessions.add(session)
     return session
+
+
+def _abandon_sessions() -> None:
+    """A forked child must never free its parent's sessions: that would wait for threads that it does not have."""
+    for session in list(_open_sessions):
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(session))
+
+
+_open_sessions: WeakSet[ort.InferenceSession] = WeakSet()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_abandon_sessions)
 
 
 def choose_device(device: str, probe: Path) -> str:

@@ -210,3 +210,21 @@ def test_cuda_gives_the_vectors_of_the_cpu(embedder, recipes):
     assert cosines(vectors, embedder.encode(recipes)).min() >= 0.99
     assert cosines(vectors[:20], np.array(list(map(on_gpu.encode, recipes[:20])))).min() >= SAME
     assert on_gpu.encode_query("leek soup") @ embedder.encode_query("leek soup") >= 0.99
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="no fork")
+def test_a_forked_child_can_drop_its_embedder_and_exit():
+    program = """
+import gc, os, signal, sys
+from recipe_embed import RecipeEmbedder
+embedder = RecipeEmbedder(device="cpu", threads=2)
+expected = embedder.encode_query("soup")
+if os.fork() == 0:
+    signal.alarm(30)
+    assert (embedder.encode_query("soup") == expected).all()
+    del embedder
+    gc.collect()
+    sys.exit(0)
+sys.exit(os.waitstatus_to_exitcode(os.wait()[1]))
+"""
+    assert subprocess.run([sys.executable, "-c", program]).returncode == 0

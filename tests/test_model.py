@@ -40,7 +40,7 @@ def test_padding_reaches_neither_attention_nor_the_mean(checkpoint):
     rows = torch.randn(1, 8, model.dims.part_width)
     aggregate, novelty = model.set_aggregator, torch.rand(1, 8)
     torch.testing.assert_close(aggregate(rows, novelty, counts), aggregate(rows[:, :3], novelty[:, :3], counts))
-    tokens = torch.randint(4, 40, (1, 3, 2))
+    tokens = torch.stack([torch.randint(4, 40, (1, 3)), torch.randint(1 + model.dims.words, (1, 3))], -1)
     padded = torch.cat([tokens, torch.zeros(1, 5, 2, dtype=torch.long)], 1)
     torch.testing.assert_close(model.bert(padded, counts, 3), model.bert(tokens, counts, 3))
 
