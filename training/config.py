@@ -19,6 +19,7 @@ class Settings:
     frozen_layers: int  # these and the token embeddings stay as pretrained, so their outputs are computed once
     seed: int = 0
     last_step: int = 0  # stop here, before the rates have fallen to zero at `steps`
+    narrow_to: int = 0  # after the last step, keep this many units of each of BERT's feed-forward layers
     headnote_share: float = 0.3  # of descriptions, given a sentence that names the dish
     lists: int = 0  # bare ingredient lists that join each batch
     # Peak learning rates

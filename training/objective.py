@@ -14,6 +14,7 @@ from training.config import Settings
 from training.corpus import WORDINGS
 from training.encoder import Encoded, Encoder
 from training.losses import contrastive, cosines, part_loss, signs
+from training.precision import mixed_precision
 from training.queries import Query, QueryWriter, as_matrix
 from training.sampling import Sampler, Shown
 from training.teacher import Lesson, Teacher
@@ -32,7 +33,7 @@ class Batch(NamedTuple):
         recipes, queries = [shown.features for shown in self.recipes], [query.text for query in self.queries]
         if self.lesson:
             recipes, queries = recipes + self.lesson.dishes, queries + self.lesson.queries
-        with torch.autocast(encoder.device.type, torch.bfloat16):
+        with mixed_precision(encoder.device):
             return encoder(recipes, queries)
 
     def answers(self, device: torch.device) -> tuple[Tensor, Tensor]:
@@ -100,7 +101,7 @@ def _same(labels: Sequence[str], device: torch.device) -> Tensor:
 def _synonym_loss(encoder: Encoder) -> Tensor:
     """Pulls together the names of the same food, and of its substitutes."""
     pairs = [_SYNONYMS[number] for number in torch.randperm(len(_SYNONYMS))[:24]]
-    with torch.autocast(encoder.device.type, torch.bfloat16):
+    with mixed_precision(encoder.device):
         names = encoder.texts([(name, encoder.model.dims.name_depth) for pair in pairs for name in pair])
     return (0.85 - F.cosine_similarity(names[::2], names[1::2])).relu().mean() * 10
 

@@ -16,6 +16,7 @@ from training.config import Config
 from training.corpus import WISHES, WORDINGS, Example, words_of
 from training.layers import ClsLayer, Layer
 from training.model import Bert, Dimensions, RecipeModel
+from training.precision import mixed_precision
 
 _FREQUENCY_POWER = 0.75  # how much more of the space the common words get
 _SAMPLE = 40_000  # recipes whose words are counted
@@ -77,7 +78,7 @@ def _word_vectors(source: BertModel, tokenizer: Tokenizer, words: list[str]) -> 
     vectors = torch.empty(len(words), source.config.hidden_size)
     for length in set(map(len, ids)):
         for rows in torch.tensor([row for row, tokens in enumerate(ids) if len(tokens) == length]).split(256):
-            with torch.autocast("cpu", torch.bfloat16):
+            with mixed_precision("cpu"):
                 states = source(torch.tensor([ids[row] for row in rows])).last_hidden_state
             vectors[rows] = states.float().mean(1)
     return F.normalize(vectors)

@@ -14,6 +14,7 @@ from recipe_embed.features import RECIPE_INPUTS, Features
 from recipe_embed.text import batches
 from training.corpus import Example
 from training.losses import cosines
+from training.precision import fast_type
 from training.queries import QueryWriter
 from training.sampling import Sampler, one_line
 
@@ -72,7 +73,7 @@ def consult(model_name: str, examples: Sequence[Example], count: int, device: st
 def _embed(model_name: str, texts: list[str], device: str) -> Tensor:
     from transformers import AutoModel, AutoTokenizer  # takes seconds to import
 
-    model = AutoModel.from_pretrained(model_name, dtype=torch.bfloat16).to(device)
+    model = AutoModel.from_pretrained(model_name, dtype=fast_type(device)).to(device)
     ids = AutoTokenizer.from_pretrained(model_name)(texts, truncation=True, max_length=48).input_ids
     vectors = torch.empty(len(texts), model.config.hidden_size)
     for _, rows in tqdm(list(batches(list(map(len, ids)), 1024)), "teacher", unit="batch"):

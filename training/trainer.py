@@ -21,12 +21,14 @@ from training.encoder import Encoder, FrozenStates
 from training.layers import Dense
 from training.model import RecipeModel
 from training.objective import Batch, Batches, losses, ndcg_by_kind
+from training.pruning import narrow
 from training.sampling import Sampler
+from training.schedule import set_rates
 from training.substitutes import fit_substitutes, substitute_pairs
 from training.teacher import consult
 
-_WARM_UP = 0.05
 _SUBSTITUTE_STEPS = 400
+_NARROWING_BATCHES = 14
 _LEAST_TO_VALIDATE = 20
 
 
@@ -61,6 +63,10 @@ def train(
             if step % settings.validate_every == 0 or step == last:
                 progress.record(step, _validate(validation, encoder, step) if validation else step)
     model.load_state_dict(progress.best, strict=bool(progress.best))
+    if 0 < settings.narrow_to < model.dims.feedforward:
+        samples = (batches.draw(settings.batch, f"narrowing {number}") for number in range(_NARROWING_BATCHES))
+        narrow(checkpoint, settings.narrow_to, tqdm(samples, "narrowing", _NARROWING_BATCHES, unit="batch"))
+        model, encoder = checkpoint.model, checkpoint.encoder()
     calibrate(encoder, (batches.draw(settings.batch, f"calibration {number}") for number in range(4)))
     if model.substitute_head:
         fit_substitutes(
@@ -110,9 +116,7 @@ def _validate(validation: Sequence[Batch], encoder: Encoder, step: int) -> float
 
 def _step(step: int, batches: Batches, encoder: Encoder, optimizer: torch.optim.Optimizer, settings: Settings) -> float:
     torch.manual_seed(settings.seed * 1_000_003 + step)
-    warm_up = max(1.0, _WARM_UP * settings.steps)
-    for group in optimizer.param_groups:
-        group["lr"] = group["peak"] * min(step / warm_up, (settings.steps + 1 - step) / (settings.steps + 1 - warm_up))
+    set_rates(optimizer, step, settings.steps)
     encoder.model.train()
     batch = batches.draw(settings.batch, f"{settings.seed} {step}")
     loss = torch.stack(list(losses(batch, encoder, settings).values())).sum()
@@ -139,6 +143,8 @@ def make_optimizer(model: RecipeModel, settings: Settings) -> torch.optim.Optimi
     if settings.frozen_layers:
         for module in (bert.tokens, bert.positions, bert.embedding_norm, bert.layers[: settings.frozen_layers]):
             module.requires_grad_(False)
+    if model.look:  # only photos can teach it
+        model.look.requires_grad_(False).query.requires_grad_(True)
     groups = defaultdict(list)
     for name, parameter in model.named_parameters():
         if parameter.requires_grad:
@@ -165,8 +171,8 @@ def _rate_and_decay(name: str, parameter: Tensor, settings: Settings) -> tuple[f
 
 
 @torch.no_grad()
-def calibrate(encoder: Encoder, batches: Iterable[Batch]) -> None:
-    """Record the ranges that int8 needs: of each matrix's inputs, and of the vectors that come out.
+def calibrate(encoder: Encoder, batches: Iterable[Batch], part: nn.Module | None = None) -> None:
+    """Record the ranges that int8 needs: of each matrix's inputs, in `part` or in all, and of the vectors.
 
     Input ranges only widen, so fine-tuning on a narrow catalogue leaves room for every other recipe.
     """
@@ -176,7 +182,7 @@ def calibrate(encoder: Encoder, batches: Iterable[Batch]) -> None:
         dense.widen_range(inputs[0])
 
     model = encoder.model.eval()
-    matrices = [module for module in model.modules() if isinstance(module, Dense)]
+    matrices = [module for module in (part or model).modules() if isinstance(module, Dense)]
     hooks = [dense.register_forward_pre_hook(record) for dense in matrices]
     encoder.frozen_states = FrozenStates()  # remembered texts would pass the frozen layers by
     vectors = torch.cat([torch.cat(batch.encode(encoder)[:2]) for batch in batches])

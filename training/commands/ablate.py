@@ -15,6 +15,7 @@ from training.config import load_config
 from training.corpus import Example, split
 from training.encoder import Encoder, FrozenStates
 from training.objective import Batches, ndcg_by_kind
+from training.precision import mixed_precision
 from training.ranking import MISSING_PARTS, Scores, draw_ranks, summarise, table
 from training.sampling import Sampler, hide, with_only_given_facts
 from training.trainer import train
@@ -80,7 +81,7 @@ def _missing_parts(runs: _Runs) -> None:
 @torch.no_grad()
 def _scores(encoder: Encoder, recipes: Sequence[Example], missing: Sequence[str]) -> Scores:
     features = [hide(with_only_given_facts(e) if "ingredients" in missing else e.features, missing) for e in recipes]
-    with torch.autocast(encoder.device.type, torch.bfloat16):
+    with mixed_precision(encoder.device):
         encoded = encoder(features, [e.description for e in recipes])
     queries, targets = (F.normalize(vectors).numpy() for vectors in (encoded.queries, encoded.recipes))
     return summarise(draw_ranks(queries, targets, min(1000, len(recipes))))
