@@ -15,23 +15,31 @@ import pytest
 import torch
 from conftest import EXAMPLES
 from PIL import Image
+from safetensors.torch import load_file
+from test_cuda_graphs import check_kernels
 
+from export import parity
 from export.photo_graph import add_photo_graphs
 from export.photo_parity import measure_photos
 from export.to_onnx import build
 from recipe_embed import Recipe, RecipeEmbedder, RecipeError, read_recipes
 from recipe_embed.backbone import BACKBONE_WEIGHTS, FOLDER_VARIABLE
 from recipe_embed.bundles import WEIGHTS, file_checksum, write_manifest
+from recipe_embed.features import featurise
 from recipe_embed.photo_engine import PHOTO_HEAD
 from training.__main__ import main
 from training.checkpoint import Checkpoint
-from training.commands.photos import _training_recipes, choose_stand_ins
+from training.commands.photos import _training_recipes
 from training.corpus import example
-from training.photos.fitting import Examples, HeadSettings, fit_head, new_head
-from training.photos.head import load_head, read_origin, save_head
+from training.look import Look
+from training.photos.fitting import Examples, HeadSettings, centred, fit_head, new_head
+from training.photos.head import PhotoHead, load_head, read_origin, save_head
+from training.photos.hubs import fit_photo_hubness, fit_recipe_hubness, photo_vectors
 from training.photos.joint import joint_losses, train_jointly
 from training.photos.pairs import Pair, read_pairs
-from training.photos.siglip import Siglip, title_key
+from training.photos.siglip import Siglip, caption_key
+from training.photos.stand_ins import captions, choose_captions
+from training.word_bags import WordBags
 
 RECIPES = json.loads(EXAMPLES.read_text("utf-8"))
 TRAINING = 8
@@ -79,8 +87,11 @@ def run(siglip, photos):
 @pytest.fixture(scope="module")
 def bundle(run, tiny_bundle, tmp_path_factory):
     folder = tmp_path_factory.mktemp("photo")
-    run("fit", tiny_bundle, "-o", folder / "checkpoint", "--steps", 60, "--hidden", 32, "--teacher-loss", 0.1)
-    return with_head(tiny_bundle, folder / "checkpoint", folder / "bundle")
+    look = ["--look-dim", 8, "--look-width", 16, "--look-hidden", 16, "--query-batches", 2, "--hub-steps", 5]
+    losses = ["--stand-in-loss", 0.1, "--teacher-loss", 0.1]  # a random SigLIP's captions say nothing of its photos
+    run("fit", tiny_bundle, "-o", folder / "checkpoint", "--steps", 150, "--rate", 0.02, *look, *losses)
+    build(folder / "checkpoint", folder / "bundle")
+    return folder / "bundle"
 
 
 def with_head(text_bundle, checkpoint, folder):
@@ -99,6 +110,24 @@ def embedder(bundle, siglip):
 def test_training_photos_find_their_recipes(embedder, photos):
     scores = embedder.encode_image(photos[:TRAINING]) @ embedder.encode(RECIPES[:TRAINING]).T
     assert (scores.argmax(1) == np.arange(TRAINING)).mean() >= 0.75
+
+
+def test_a_look_lengthens_the_vectors_and_leaves_their_start_as_it_was(embedder, tiny_bundle):
+    before = RecipeEmbedder(tiny_bundle, device="cpu")
+    assert embedder.dim == before.dim + (8 if Checkpoint.load(tiny_bundle).lexicon else 0)
+    assert np.allclose(embedder.encode(RECIPES, dim=before.dim), before.encode(RECIPES), atol=1e-5)
+    assert np.allclose(embedder.encode_query("soup", dim=before.dim), before.encode_query("soup"), atol=1e-5)
+
+
+def test_the_text_graphs_with_a_look_follow_pytorch_and_have_cuda_kernels(bundle):
+    assert [str(result) for result in parity.measure(bundle, list(read_recipes(EXAMPLES))) if not result.holds] == []
+    check_kernels(bundle)
+
+
+def test_a_second_head_leaves_the_text_weights_alone(run, bundle, tmp_path):
+    run("fit", bundle, "-o", tmp_path / "out", "--steps", 2, "--stand-ins", 0, "--hub-steps", 2)
+    assert file_checksum(tmp_path / "out" / WEIGHTS) == file_checksum(bundle / WEIGHTS)
+    assert file_checksum(tmp_path / "out" / PHOTO_HEAD) != file_checksum(bundle / PHOTO_HEAD)
 
 
 def test_every_precision_follows_transformers_from_the_file_on(bundle, siglip, photos):
@@ -177,7 +206,8 @@ def test_the_backbone_is_checked(bundle, siglip, photos, tmp_path, monkeypatch):
 def test_the_backbone_loads_through_the_hub_caches_links(embedder, bundle, siglip, photos, tmp_path, monkeypatch):
     tower, checksum = read_origin(bundle / PHOTO_HEAD)
     backbone = replace(tower.backbone, repository="tests/siglip", revision="a" * 40)
-    save_head(load_head(bundle / PHOTO_HEAD), replace(tower, backbone=backbone), checksum, tmp_path / PHOTO_HEAD)
+    grids = {name: grid for name, grid in load_file(bundle / PHOTO_HEAD).items() if name.startswith("grids.")}
+    save_head(load_head(bundle / PHOTO_HEAD), replace(tower, backbone=backbone), grids, checksum, tmp_path / PHOTO_HEAD)
     snapshot = tmp_path / "models--tests--siglip" / "snapshots" / backbone.revision
     snapshot.mkdir(parents=True)
     (snapshot / BACKBONE_WEIGHTS).symlink_to(shutil.copy(siglip / BACKBONE_WEIGHTS, tmp_path / backbone.sha256))
@@ -216,20 +246,28 @@ def test_evaluate(run, bundle, tmp_path, capsys):
 def test_features_are_computed_once(siglip, photos, tmp_path):
     files = [pair.photos[0] for pair in read_pairs(photos[0].parent / "pairs.json")]
     first = Siglip(siglip, tmp_path)
-    expected = first.photos(files), first.titles(["Soup", "Stew"])
+    expected = first.photos(files), first.captions(["Soup", "Stew"])
     second = Siglip(siglip, tmp_path)
     second._model = None
     assert torch.equal(second.photos(files[::-1]), expected[0].flip(0))
-    assert torch.equal(second.titles(["stew"]), expected[1][1:])
+    assert torch.equal(second.captions(["stew"]), expected[1][1:])
 
 
-def test_stand_ins_are_capped_seeded_and_prefer_cached_titles():
-    recipes = [Recipe(title=f"dish {number % 50}") for number in range(100)] + [Recipe(steps="Stir.")]
-    chosen = choose_stand_ins(recipes, {title_key("dish 7")}, 5, 0)
-    assert len({row % 50 for row in chosen}) == 5
-    assert 7 in {row % 50 for row in chosen}
-    assert chosen == choose_stand_ins(recipes, {title_key("dish 7")}, 5, 0) != choose_stand_ins(recipes, (), 5, 1)
-    assert len(choose_stand_ins(recipes, (), 500, 0)) == 50
+def test_captions_give_the_title_the_main_foods_and_the_ending():
+    recipe = Recipe(
+        title="Soup", ingredients=["1 l water", "10 g dill", "500 g leeks"], steps=["Stir. " * 40, "Serve."]
+    )
+    assert captions(featurise(recipe)) == ["Soup", "Soup, made with leeks, dill", "Soup. " + "Stir. " * 31 + "Serve."]
+    assert captions(featurise(Recipe(title="Soup"))) == ["Soup", "", ""]
+
+
+def test_stand_ins_are_capped_seeded_and_prefer_cached_captions():
+    recipes = [featurise(Recipe(title=f"dish {number % 50}")) for number in range(100)]
+    chosen = choose_captions(recipes, {caption_key("dish 7")}, 5, 0)
+    assert len({caption.text for caption in chosen}) == 5
+    assert 7 in {caption.row % 50 for caption in chosen}
+    assert chosen == choose_captions(recipes, {caption_key("dish 7")}, 5, 0) != choose_captions(recipes, (), 5, 1)
+    assert len(choose_captions(recipes, (), 500, 0)) == 50
 
 
 def test_held_out_recipes_are_not_trained_on(photos):
@@ -243,22 +281,52 @@ def test_held_out_recipes_are_not_trained_on(photos):
 def test_stand_ins_teach_dishes_that_have_no_photo(loss):
     torch.manual_seed(0)
     recipes, looks, gap = torch.nn.functional.normalize(torch.randn(60, 24)), torch.randn(60, 40), torch.randn(40)
-    photos, titles = Examples(looks[:30] + gap, torch.arange(30)), Examples(looks - gap, torch.arange(60))
+    photos = Examples(looks[:30] + gap, torch.arange(30))
+    stand_ins = Examples(centred(looks - gap, torch.zeros(60)), torch.arange(60))
 
-    def recall(titles):
-        head = fit_head(recipes, photos, titles, HeadSettings(loss, steps=80, hidden=64, rate=0.01))
+    def recall(stand_ins):
+        head = fit_head(recipes, photos, stand_ins, HeadSettings(loss, steps=80, rate=0.01))
         return ((head(looks[30:] + gap) @ recipes[30:].T).argmax(1) == torch.arange(30)).float().mean()
 
-    assert recall(titles) > 0.6 > 0.3 > recall(Examples(looks[:0], torch.arange(0)))
+    assert recall(stand_ins) > 0.6 > 0.3 > recall(Examples(looks[:0], torch.arange(0)))
+
+
+def test_a_look_learns_from_words_what_the_text_vector_does_not_say():
+    torch.manual_seed(0)
+    recipes, words = torch.ones(260, 4) / 2, torch.randint(1, 20, (260, 3))
+    bags = WordBags(words.flatten(), torch.ones(words.numel()), torch.ones_like(words))
+    features = (torch.randn(20, 3, 24)[words, torch.arange(3)]).sum(1)
+    look, unseen = Look(20, 16, 16, 16, 4, 4), torch.arange(200, 260)
+    photos, none = Examples(features[:200], torch.arange(200)), Examples(features[:0], torch.arange(0))
+    head = fit_head(recipes, photos, none, HeadSettings(steps=150, look_dim=16, look_rate=0.01), (look, bags))
+    vectors = look.eval().plain(bags.some(unseen).summed(look.words), recipes[unseen])
+    assert ((head(features[unseen]) @ vectors.T).argmax(1) == torch.arange(60)).float().mean() > 0.7
+
+
+@torch.no_grad()
+def test_a_dot_product_takes_away_the_hubness_of_both_sides():
+    torch.manual_seed(0)
+    look, head, common = Look(2, 2, 2, 24, 8, 2).eval(), PhotoHead(32, 32), torch.randn(32)
+    shares = torch.rand(400, 1)  # of a direction that all have, which makes a hub
+    recipes = torch.nn.functional.normalize(look.off_axes(torch.randn(400, 32) + 2 * shares * common))
+    features, head.linear.weight.data = torch.randn(400, 32) + 2 * shares * common, torch.eye(32)
+    photos = photo_vectors(head, look, features)
+    with torch.enable_grad():
+        fit_recipe_hubness(look, recipes[:300], photos[:300], 50)
+        fit_photo_hubness(head, look, recipes[:300], photos[:300], 50)
+    of_recipes, of_photos = look.hubness(recipes), head.hubness(photos)
+    for hubness in (of_recipes, of_photos):
+        assert torch.corrcoef(torch.cat([hubness, shares], 1)[300:].T)[0, 1] > 0.5
+    look.plain = lambda bags, text: recipes
+    expected = photos @ recipes.T - 0.8 * (of_photos + of_recipes.T)
+    torch.testing.assert_close(head(features) @ look(None, None).T, expected, atol=1e-4, rtol=0)
 
 
 def test_joint_training_lowers_both_of_the_papers_losses(tiny_bundle):
     checkpoint, examples = Checkpoint.load(tiny_bundle), list(map(example, read_recipes(EXAMPLES)))
     torch.manual_seed(0)
-    features, settings = torch.randn(6, 16), HeadSettings(steps=20, hidden=16)
-    before = joint_losses(
-        checkpoint.encoder(), new_head(features, checkpoint.model.dims.dim, settings), features, examples
-    )
+    features, settings = torch.randn(6, 16), HeadSettings(steps=60, rate=4e-3)
+    before = joint_losses(checkpoint.encoder(), new_head(features, checkpoint.model.dims.dim), features, examples)
     head = train_jointly(checkpoint, features, examples[:6], examples[6:], settings)
     after = joint_losses(checkpoint.encoder(), head, features, examples)
     assert after["pair"] < before["pair"]

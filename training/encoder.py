@@ -13,6 +13,8 @@ from torch import Tensor
 from recipe_embed.features import Features, ingredient_inputs, novelty, recipe_inputs, title_stands_alone
 from recipe_embed.text import TOKEN_BYTES, TextReader, Tokens, batches, stack, window_shares
 from training.model import RecipeModel
+from training.precision import fast_type, mixed_precision
+from training.word_bags import WordBags
 
 T = TypeVar("T")
 _TOKEN_BUDGET = 16_384
@@ -21,7 +23,7 @@ _LONG_TEXT = 24  # tokens; shorter texts have no words to spare for dropout
 
 
 class Encoded(NamedTuple):
-    recipes: Tensor  # (n, dim), not of unit length
+    recipes: Tensor  # (n, dim + look_dim), of any length
     queries: Tensor
     parts: Tensor  # (n, 3, part_width)
     present: Tensor  # (n, 3)
@@ -56,7 +58,12 @@ class Encoder:
         parts = model.parts(self._aggregate(ingredients, recipes), titles, steps)
         present = self._tensor(np.array([recipe.present for recipe in recipes], np.float32))
         counts = self._tensor(np.array([len(recipe.names) for recipe in recipes]))
-        fused = model.fuse(parts, present, counts, self._tensor(recipe_inputs([r.recipe_values for r in recipes])))
+        inputs = self._tensor(recipe_inputs([recipe.recipe_values for recipe in recipes]))
+        fused = model.fuse(model.fill(parts, present), present, counts, inputs)
+        if model.look:
+            fused = model.look.eval()(
+                WordBags.of(recipes, self.reader, self.device).summed(model.look.words), fused.float()
+            )
         return Encoded(fused.float(), model.query(query_vectors).float(), parts.float(), present)
 
     def texts(self, requests: Sequence[tuple[str, int]]) -> Tensor:
@@ -94,7 +101,7 @@ class Encoder:
         states = self._remembered(windows, length, frozen) if frozen else bert.embed(tokens)
         dtype = torch.bfloat16 if torch.is_autocast_enabled(self.device.type) else torch.float32
         states = bert.advance(states.to(dtype), lengths, frozen, depth - 1).to(dtype)
-        cls, weights = bert.read(states, tokens[..., 1], lengths, depth)
+        cls, weights = bert.reader(depth).layer((states, lengths)), bert.weigh(states, tokens[..., 1], depth)
         if length > _LONG_TEXT:
             weights = F.dropout(weights, self.word_dropout, self.model.training)
         return cls[:count], tokens[:count, :, 1], weights[:count]
@@ -107,8 +114,8 @@ class Encoder:
         for _, numbers in batches([length] * len(missing), 1024):  # few enough to stay in the processor's cache
             some = [missing[number] for number in numbers]
             tokens, lengths = map(self._tensor, stack(_filled_out(some), length))
-            with torch.autocast(self.device.type, torch.bfloat16):
-                states = bert.advance(bert.embed(tokens).bfloat16(), lengths, 0, layers).bfloat16()
+            with mixed_precision(self.device):
+                states = bert.advance(bert.embed(tokens).to(fast_type(self.device)), lengths, 0, layers).bfloat16()
             for window, rows in zip(some, states, strict=False):
                 found[window] = rows
                 if known.tokens < _REMEMBERED_TOKENS:

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from recipe_embed.features import INGREDIENT_INPUTS, RECIPE_INPUTS
 from training.layers import Bag, ClsLayer, Dense, Layer, Mlp, Projection, Table, is_real
+from training.look import Look, word_weights
 
 PARTS = ("ingredients", "title", "steps")
 _BALLAST = 20.0
@@ -40,14 +41,18 @@ class Dimensions:
     dropout: float
     skips: bool  # skip connections, and the linear head over [z_final; z_all]
     missing_parts: Literal["hallucinate", "average", "ignore"] = "hallucinate"
+    # The look, which training on photos adds after the first `dim` dimensions
+    look_dim: int = 0
+    look_width: int = 0
+    look_hidden: int = 0
 
 
 class Reader(nn.Module):
     """A role's last BERT layer, and how much each word counts, given its context."""
 
-    def __init__(self, dims: Dimensions, feedforward: int) -> None:
+    def __init__(self, dims: Dimensions, feedforward: int, smoothed: bool) -> None:
         super().__init__()
-        self.layer = ClsLayer(dims.width, dims.heads, feedforward)
+        self.layer = ClsLayer(dims.width, dims.heads, feedforward, smoothed)
         self.emphasis = nn.Parameter(torch.zeros(dims.width, 1))
 
 
@@ -58,10 +63,14 @@ class Bert(nn.Module):
         super().__init__()
         self.tokens, self.positions = Table(dims.vocabulary, dims.width), Table(dims.positions, dims.width)
         self.embedding_norm = nn.LayerNorm(dims.width, 1e-12)
-        self.layers = nn.ModuleList(Layer(dims.width, dims.heads, dims.feedforward) for _ in range(dims.layers - 1))
-        self.last = Reader(dims, dims.feedforward)
-        exits_early = min(dims.name_depth, dims.title_depth, dims.steps_depth) < dims.layers
-        self.early_exit = Reader(dims, dims.exit_feedforward) if exits_early else None
+        early = [depth for depth in (dims.name_depth, dims.title_depth, dims.steps_depth) if depth < dims.layers]
+        # Smoothing costs a little time, and the few layers before an early exit do well without it.
+        self.layers = nn.ModuleList(
+            Layer(dims.width, dims.heads, dims.feedforward, smoothed=number >= max(early, default=0))
+            for number in range(1, dims.layers)
+        )
+        self.last = Reader(dims, dims.feedforward, smoothed=True)
+        self.early_exit = Reader(dims, dims.exit_feedforward, smoothed=False) if early else None
         rows = 1 + dims.words + dims.hashed_words
         self.lexicon = Bag(rows, dims.width) if rows > 1 else None
         self.word_log_weights = Table(rows, 1)
@@ -76,19 +85,23 @@ class Bert(nn.Module):
             states = layer(states, lengths)
         return states
 
-    def read(self, states: Tensor, words: Tensor, lengths: Tensor, depth: int) -> tuple[Tensor, Tensor]:
-        """[CLS] as (n, width), and each word's weight as (n, length)."""
-        reader = self.early_exit if self.early_exit and depth <= len(self.layers) else self.last
-        is_word = (words > 0).float()
-        emphasis = 1 + (states @ reader.emphasis).squeeze(-1)
-        weights = is_word * emphasis * self.word_log_weights(words).squeeze(-1).exp()
-        return reader.layer(states, lengths), weights / (is_word.sum(1, keepdim=True) + 1).sqrt()
+    def reader(self, depth: int) -> Reader:
+        return self.early_exit if self.early_exit and depth <= len(self.layers) else self.last
 
-    def forward(self, tokens: Tensor, lengths: Tensor, depth: int) -> Tensor:
-        """(n, length, 2) tokens to (n, width)."""
-        words = tokens[..., 1]
-        cls, weights = self.read(self.advance(self.embed(tokens), lengths, 0, depth - 1), words, lengths, depth)
-        return cls + self.lexicon(words, weights) if self.lexicon else cls
+    def weigh(self, states: Tensor, words: Tensor, depth: int) -> Tensor:
+        """Each word's weight in the lexicon's sum, as (n, length)."""
+        emphasis = 1 + (states @ self.reader(depth).emphasis).squeeze(-1)
+        return word_weights(words) * emphasis * self.word_log_weights(words).squeeze(-1).exp()
+
+    def forward(self, *groups: tuple[Tensor, Tensor, int]) -> Tensor:
+        """Groups of (n, length, 2) tokens, their lengths and their depth, which share a reader, to (all n, width)."""
+        read, bags = [], []
+        for tokens, lengths, depth in groups:
+            states, words = self.advance(self.embed(tokens), lengths, 0, depth - 1), tokens[..., 1]
+            read.append((states, lengths))
+            bags += [self.lexicon(words, self.weigh(states, words, depth))] if self.lexicon else []
+        cls = self.reader(depth).layer(*read)
+        return cls + torch.cat(bags) if bags else cls
 
 
 class IngredientEncoder(nn.Module):
@@ -187,6 +200,8 @@ class RecipeModel(nn.Module):
             self.ballast = nn.Parameter(torch.zeros(2 ** len(PARTS), dims.dim))
             nn.init.constant_(self.ballast[1, :8], 1.0)
         self.substitute_head = SubstituteHead(width) if dims.skips else None
+        sizes = len(self.bert.word_log_weights.weight), dims.look_width, dims.look_hidden, dims.look_dim
+        self.look = Look(*sizes, dims.dim, dims.width) if dims.look_dim else None
 
     def parts(self, z_recipe: Tensor, titles: Tensor, steps: Tensor) -> Tensor:
         """(n, 3, part_width), in the order of PARTS."""
@@ -205,8 +220,7 @@ class RecipeModel(nn.Module):
         return torch.where(present > 0, parts, self.part_projections(weighted))
 
     def fuse(self, parts: Tensor, present: Tensor, counts: Tensor, inputs: Tensor) -> Tensor:
-        """Parts, ingredient counts and (n, 18) nutriment inputs to the vector, (n, dim), not of unit length."""
-        parts = self.fill(parts, present)
+        """Filled parts, ingredient counts and (n, 18) nutriment inputs to (n, dim), not of unit length."""
         z_all = torch.cat([parts.flatten(1), self.recipe_nutriment_mlp(inputs)], 1)
         z_final = self.final_fusion(z_all)
         if not self.dims.skips:
@@ -222,6 +236,7 @@ class RecipeModel(nn.Module):
         return self.substitute_head(z_ingr, inputs) if self.substitute_head else z_ingr
 
     def query(self, texts: Tensor) -> Tensor:
-        """BERT's (n, width) vectors for queries to (n, dim)."""
+        """BERT's (n, width) vectors for queries to (n, dim + look_dim)."""
         projected = self.query_projection(texts)
-        return self.basis(projected) if self.dims.skips else projected
+        vectors = self.basis(projected) if self.dims.skips else projected
+        return torch.cat([vectors, self.look.query(texts)], 1) if self.look else vectors

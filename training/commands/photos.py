@@ -1,11 +1,11 @@
 """Train and evaluate the head that puts photos in a model's space."""
 
 import argparse
+import gc
 import shutil
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 from dataclasses import fields
 from pathlib import Path
-from random import Random
 from typing import Any
 
 import numpy as np
@@ -18,12 +18,14 @@ from recipe_embed.photo_engine import PHOTO_HEAD
 from training.checkpoint import Checkpoint, copy_rounded
 from training.commands import torch_device
 from training.commands.evaluate import has_more_than, without
-from training.corpus import example
-from training.photos.fitting import Examples, HeadSettings, fit_head
+from training.corpus import Example, example
+from training.photos.fitting import Examples, HeadSettings, centred
 from training.photos.head import PhotoHead, load_head, read_origin, save_head
 from training.photos.joint import train_jointly
 from training.photos.pairs import Pair, read_pairs
-from training.photos.siglip import Siglip, title_key
+from training.photos.siglip import Siglip
+from training.photos.stages import fit_head_alone, fit_look
+from training.photos.stand_ins import choose_captions
 from training.ranking import MISSING_PARTS, draw_ranks, plot_ranks, summarise, table
 
 
@@ -40,7 +42,7 @@ def register(commands: Any) -> None:
         parser.set_defaults(run=run)
     fitting.add_argument("-o", "--out", type=Path, required=True, help="the checkpoint folder to write")
     fitting.add_argument("--recipes", type=Path, nargs="+", default=[], help="files of recipes without photos")
-    fitting.add_argument("--stand-ins", type=int, default=15_000, help="the most titles that stand in for photos")
+    fitting.add_argument("--stand-ins", type=int, default=15_000, help="the most captions that stand in for photos")
     fitting.add_argument("--joint", action="store_true", help="train the text side too, with L_pair and L_rec")
     for field in fields(HeadSettings):
         choices = ("contrastive", "hinge") if field.name == "loss" else None
@@ -53,30 +55,43 @@ def register(commands: Any) -> None:
 
 
 def fit(args: argparse.Namespace) -> None:
-    """Write a checkpoint: a bundle's text model, and a photo head for it."""
+    """Write a checkpoint: a bundle's text model, a look if it has none, and a photo head."""
     settings = HeadSettings(**{field.name: getattr(args, field.name) for field in fields(HeadSettings)})
-    if min(settings.steps, settings.batch - 1, settings.hidden) < 1 or min(args.stand_ins, settings.negatives - 1) < 0:
-        raise RecipeError("--steps, --hidden and --negatives need at least 1, --batch 2, and --stand-ins 0")
+    if args.stand_ins < 0:
+        raise RecipeError("--stand-ins needs at least 0")
     if args.out.exists():
         raise RecipeError(f"{args.out} exists: remove it or choose another --out")
     source, device = open_bundle(args.model).folder, torch_device(args.device)
     paired, unpaired = _training_recipes(read_pairs(args.pairs, args.photos), args.recipes)
-    siglip = Siglip(args.backbone, args.cache, device)
-    tower, features = siglip.tower, siglip.photos([photo for pair in paired for photo in pair.photos])
+    siglip, checkpoint = Siglip(args.backbone, args.cache, device), Checkpoint.load(source)
+    files = [photo for pair in paired for photo in pair.photos]
+    tower, features, grids = siglip.tower, siglip.photos(files), siglip.grids(files)
     rows = [row for row, pair in enumerate(paired) for _ in pair.photos]
-    recipes = [pair.recipe for pair in paired]
+    recipes = [pair.recipe for pair in paired] + unpaired
+    examples = list(map(example, recipes))
+    gc.freeze()  # or the collector would walk millions of objects, again and again
+    torch.manual_seed(settings.seed)
+    adds_look = bool(settings.look_dim and checkpoint.lexicon and not (checkpoint.model.look or args.joint))
     if args.joint:
-        checkpoint, examples = Checkpoint.load(source), list(map(example, recipes))
-        others = list(map(example, unpaired))
-        head = train_jointly(checkpoint, features, [examples[row] for row in rows], others, settings, device)
-        checkpoint.save(args.out, rounded=True)
+        shown, others = [examples[row] for row in rows], examples[len(paired) :]
+        head = train_jointly(checkpoint, features, shown, others, settings, device)
     else:
         photos = Examples(features.to(device), torch.tensor(rows, device=device))
-        head = _fit_frozen(args, siglip, photos, recipes, unpaired, settings)
+        stand_ins = _stand_ins(siglip, examples, args.stand_ins, settings.seed, device)
+        print(f"{len(rows):,} photos of {len(paired):,} recipes, and {len(stand_ins.rows):,} stand-ins")
+        vectors = torch.from_numpy(RecipeEmbedder(args.model).encode(recipes, progress=True)).to(device)
+        if adds_look:
+            checkpoint.add_look(settings.look_dim, settings.look_width, settings.look_hidden)
+            head = fit_look(checkpoint, examples, vectors, photos, stand_ins, settings)
+        else:
+            head = fit_head_alone(checkpoint.model.to(device).look, vectors, photos, stand_ins, settings)
+    if args.joint or adds_look:
+        checkpoint.save(args.out, rounded=True)
+    else:
         args.out.parent.mkdir(parents=True, exist_ok=True)
         copy_rounded(source, args.out)
     shutil.copyfile(source / FOODS, args.out / FOODS)
-    save_head(head, tower, file_checksum(args.out / WEIGHTS), args.out / PHOTO_HEAD)
+    save_head(head, tower, grids, file_checksum(args.out / WEIGHTS), args.out / PHOTO_HEAD)
     print(f"Next: python export/to_onnx.py {args.out} --out {args.out}-bundle")
 
 
@@ -91,30 +106,11 @@ def _training_recipes(pairs: Sequence[Pair], files: Sequence[Path]) -> tuple[lis
     return paired, [recipe for recipe in unpaired if recipe.title.lower() not in held_out]
 
 
-def choose_stand_ins(recipes: Sequence[Recipe], cached: Container[str], most: int, seed: int) -> list[int]:
-    """The rows of recipes with different titles: at random, but first those that SigLIP has read already."""
-    rows = [row for row, recipe in enumerate(recipes) if recipe.title]
-    Random(seed).shuffle(rows)
-    by_title = {title_key(recipes[row].title): row for row in rows}
-    return sorted(by_title[key] for key in sorted(by_title, key=lambda key: key not in cached)[:most])
-
-
-def _fit_frozen(
-    args: argparse.Namespace,
-    siglip: Siglip,
-    photos: Examples,
-    paired: list[Recipe],
-    unpaired: list[Recipe],
-    settings: HeadSettings,
-) -> PhotoHead:
-    everything, device = paired + unpaired, photos.rows.device
-    chosen = choose_stand_ins(everything, siglip.title_cache.rows, args.stand_ins, settings.seed)
-    needed = {old: new for new, old in enumerate(sorted({*range(len(paired)), *chosen}))}
-    features = siglip.titles([everything[row].title for row in chosen])
-    titles = Examples(features.to(device), photos.rows.new_tensor([needed[row] for row in chosen]))
-    vectors = RecipeEmbedder(args.model).encode([everything[row] for row in needed], progress=True)
-    print(f"{len(photos.rows):,} photos of {len(paired):,} recipes, and {len(chosen):,} stand-ins")
-    return fit_head(torch.from_numpy(vectors).to(device), photos, titles, settings)
+def _stand_ins(siglip: Siglip, examples: Sequence[Example], most: int, seed: int, device: str) -> Examples:
+    chosen = choose_captions([item.features for item in examples], siglip.caption_cache.rows, most, seed)
+    features = siglip.captions([caption.text for caption in chosen])
+    rows, kinds = torch.tensor([caption[:2] for caption in chosen], dtype=torch.long).view(-1, 2).T
+    return Examples((centred(features, kinds) if chosen else features).to(device), rows.to(device))
 
 
 def evaluate(args: argparse.Namespace) -> None:
@@ -126,7 +122,7 @@ def evaluate(args: argparse.Namespace) -> None:
     embedder, size = RecipeEmbedder(args.model, backbone=args.backbone), args.size or min(1000, len(pairs))
     siglip = Siglip(args.backbone, args.cache, torch_device(args.device))
     head = _head_of(args.model, siglip)
-    features, titles = F.normalize(siglip.photos(files)), F.normalize(siglip.titles([r.title for r in recipes]))
+    features, titles = F.normalize(siglip.photos(files)), F.normalize(siglip.captions([r.title for r in recipes]))
     if args.cached:
         photos = F.normalize(head(features)).detach().numpy()
     else:

@@ -1,153 +1,174 @@
-"""Fits the photo head to recipe vectors that stay as they are."""
+"""Fits the photo head, and with it the look, to text vectors that stay as they are."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 from tqdm import trange
 
+from recipe_embed.errors import RecipeError
+from training.look import Look
 from training.losses import contrastive, two_way_hinge
 from training.photos.head import PhotoHead
+from training.precision import mixed_precision
+from training.schedule import set_rates
+from training.word_bags import WordBags
 
-_WARM_UP = 0.05
 _TEACHER_SCALE = 100  # of cosines; SigLIP's own is near this
-_GAP_RIDGE, _GAP_WEIGHT = 3.0, 2.0
+_CENTRING = 0.7  # of the photos' mean. The rest tells which recipes look like a photo of food at all
+_WORD_DROPOUT, _PHOTO_DROPOUT = 0.1, 0.25
+_RIDGE = 1e-3
 
 
 @dataclass(frozen=True)
 class HeadSettings:
     loss: str = "contrastive"  # or "hinge", the paper's L_pair
-    steps: int = 400
-    batch: int = 256
-    negatives: int = 4096  # stand-in recipes that each step ranks, besides its batch
-    hidden: int = 1024
-    dropout: float = 0.2
-    rate: float = 4e-3
-    decay: float = 0.1
-    scale: float = 35.0  # of cosines
-    noise: float = 0.5  # added to stand-ins, as a share of the photos' own spread
+    steps: int = 400  # more would learn the real pairs by heart
+    batch: int = 128  # real pairs in a step
+    captions: int = 1024  # stand-ins in a step
+    hub_steps: int = 1200
+    query_batches: int = 80  # that teach queries a new look
+    scale: float = 30.0  # of scores
+    # Peak learning rates
+    rate: float = 1e-3
+    look_rate: float = 3e-3
+    word_rate: float = 5e-2
+    decay: float = 0.05
     # Weights of the losses beside that of the real pairs
-    stand_in_loss: float = 3.0
-    teacher_loss: float = 8.0
+    likeness_loss: float = 4.0
+    stand_in_loss: float = 30.0
+    teacher_loss: float = 1.0
+    # The size of a new look
+    look_dim: int = 128
+    look_width: int = 384
+    look_hidden: int = 1024
     seed: int = 0
+
+    def __post_init__(self) -> None:
+        for name in ("steps", "batch", "captions", "hub_steps", "query_batches", "look_width", "look_hidden"):
+            if getattr(self, name) < (least := 2 if name == "batch" else 1):
+                raise RecipeError(f"--{name.replace('_', '-')} needs at least {least}")
+        if self.look_dim < 0 or self.look_dim % 8:
+            raise RecipeError("--look-dim needs 0 or a multiple of 8, which binary vectors can pack")
 
 
 class Examples(NamedTuple):
-    """SigLIP's features for some photos or titles, and the row of each one's recipe."""
+    """SigLIP's features for some photos or captions, and the row of each one's recipe."""
 
     features: Tensor
     rows: Tensor
 
 
-def new_head(photos: Tensor, dim: int, settings: HeadSettings) -> PhotoHead:
-    head, units = PhotoHead(photos.shape[1], settings.hidden, dim, settings.dropout), F.normalize(photos)
-    head.centre, head.gain = units.mean(0), 1 / _spread(units - units.mean(0)).reshape(1)
+def new_head(photos: Tensor, dim: int) -> PhotoHead:
+    head = PhotoHead(photos.shape[1], dim).to(photos.device)
+    head.centre = _CENTRING * F.normalize(photos).mean(0)
     return head
 
 
-def rate_share(step: int, steps: int) -> float:
-    return min((step + 1) / max(1.0, _WARM_UP * steps), (steps - step) / (steps * (1 - _WARM_UP)), 1.0)
+def centred(features: Tensor, kinds: Tensor) -> Tensor:
+    """Captions' unit vectors, less what all of their kind share, which is far from any photo."""
+    units = F.normalize(features)
+    for kind in kinds.unique():
+        units[kinds == kind] -= units[kinds == kind].mean(0)
+    return units
 
 
-def fit_head(recipes: Tensor, photos: Examples, titles: Examples, settings: HeadSettings) -> PhotoHead:
-    """`recipes` are unit vectors. `titles`, which may be empty, stand in for photos that do not exist."""
+def fit_head(
+    recipes: Tensor,
+    photos: Examples,
+    stand_ins: Examples,
+    settings: HeadSettings,
+    new_look: tuple[Look, WordBags] | None = None,
+) -> PhotoHead:
+    """`recipes` are unit vectors, which a new look learns to extend. `stand_ins` are `centred`, and may be none."""
     torch.manual_seed(settings.seed)
-    head = new_head(photos.features, recipes.shape[1], settings).to(recipes.device)
-    objective = _Objective(head, recipes, photos, titles, settings)
-    optimizer = torch.optim.AdamW(head.parameters(), weight_decay=settings.decay, fused=True)
-    progress = trange(settings.steps, desc="training", unit="step")
+    head = new_head(photos.features, recipes.shape[1] + (settings.look_dim if new_look else 0))
+    groups: list[dict[str, Any]] = [{"params": head.linear.parameters(), "peak": settings.rate, "weight_decay": 0}]
+    vectors_of: Callable[[Tensor], Tensor] = recipes.__getitem__
+    shown = Examples(F.normalize(photos.features) - head.centre / _CENTRING, photos.rows)
+    if new_look:
+        look, bags = new_look
+        # The look starts as the directions in which photos differ most.
+        axes = torch.linalg.eigh(shown.features.T @ shown.features).eigenvectors.flip(1)[:, : settings.look_dim]
+        head.linear.weight.data[:, recipes.shape[1] :][:, : axes.shape[1]] = axes / look.look_length
+        matrices = [p for dense in (look.linear, look.expand, look.contract) for p in dense.parameters()]
+        groups += [
+            {"params": matrices, "peak": settings.look_rate},
+            {"params": look.words.parameters(), "peak": settings.word_rate, "eps": 1e-6},
+        ]
+
+        def vectors_of(rows: Tensor) -> Tensor:
+            return look.train().plain(bags.some(rows).summed(look.words, _WORD_DROPOUT), recipes[rows])
+
+    else:
+        head.linear.weight.data = _regress(recipes, stand_ins if len(stand_ins.rows) else shown)
+    optimizer = torch.optim.AdamW(groups, betas=(0.9, 0.98), weight_decay=settings.decay, fused=True)
+    progress = trange(settings.steps, desc="photos", unit="step")
     for step in progress:
-        optimizer.param_groups[0]["lr"] = settings.rate * rate_share(step, settings.steps)
-        with torch.autocast(recipes.device.type, torch.bfloat16):
-            loss = objective.draw_loss()
+        set_rates(optimizer, step + 1, settings.steps)
+        with mixed_precision(recipes.device):
+            loss = _draw_loss(head, vectors_of, photos, stand_ins, settings)
         loss.backward()
         optimizer.step()
         optimizer.zero_grad()
         progress.set_postfix(loss=loss.item(), refresh=False)
-    for dense in (head.linear, head.contract):
-        for parameter in dense.parameters():
-            parameter.data = parameter.data @ objective.whitening
-    return head.cpu().eval()
+    return head.eval()
 
 
-class _Objective:
-    def __init__(self, head: PhotoHead, recipes: Tensor, photos: Examples, titles: Examples, settings: HeadSettings):
-        self.head, self.recipes, self.settings = head, recipes, settings
-        self.whitening = _whitening(recipes)
-        self.photos, self.titles = Examples(head.standardise(photos.features), photos.rows), titles
-        if len(titles.rows):
-            units = F.normalize(titles.features)
-            # Centring leaves SigLIP's ranking of titles as it is, and keeps it within bfloat16's few digits.
-            self.titles = Examples(units - units.mean(0), titles.rows)
-            self.stand_ins = _towards_photos(self.titles, self.photos)
-
-    def draw_loss(self) -> Tensor:
-        settings, photos, titles = self.settings, self.photos, self.titles
-        some, others = _draw(photos, settings.batch), _draw(titles, settings.negatives)
-        vectors = self._vectors(photos.features[some])
-        loss = self._pair_loss(vectors, photos.rows[some], titles.rows[others])
-        if len(titles.rows) and settings.stand_in_loss:
-            chosen = _draw(titles, settings.batch)
-            noisy = (self.stand_ins[chosen] + settings.noise * self._noise(len(chosen))) / (
-                1 + settings.noise**2
-            ) ** 0.5
-            stand_in = self._pair_loss(self._vectors(noisy), titles.rows[chosen], titles.rows[others])
-            loss = loss + settings.stand_in_loss * stand_in
-        if len(titles.rows) and settings.teacher_loss and settings.loss != "hinge":
-            # A real photo should rank recipes as SigLIP ranks their titles. This needs no bridge between the towers.
-            units = photos.features[some] / self.head.gain + self.head.centre
-            wanted = (_TEACHER_SCALE * units @ titles.features[others].T).float().softmax(1)
-            loss = loss + settings.teacher_loss * F.cross_entropy(self._scores(vectors, titles.rows[others]), wanted)
-        return loss
-
-    def _pair_loss(self, vectors: Tensor, rows: Tensor, others: Tensor) -> Tensor:
-        if self.settings.loss == "hinge":
-            return two_way_hinge(vectors, self.recipes[rows])
-        candidates = torch.cat([rows, others])
-        scores, same = self._scores(vectors, candidates), rows[:, None] == candidates
-        own = torch.arange(len(rows), device=rows.device)
-        # A recipe may be among the candidates twice, and is no wrong answer the second time.
-        to_recipes = F.cross_entropy(scores.masked_fill(same.clone().fill_diagonal_(False), -torch.inf), own)
-        square = same[:, : len(rows)]
-        return to_recipes + 0.5 * contrastive(scores[:, : len(rows)].T, square, square)
-
-    def _vectors(self, standardised: Tensor) -> Tensor:
-        return F.normalize((self.head.project(standardised) @ self.whitening).float())
-
-    def _scores(self, vectors: Tensor, rows: Tensor) -> Tensor:
-        return (self.settings.scale * vectors @ self.recipes[rows].T).float()
-
-    def _noise(self, count: int) -> Tensor:
-        """With the photos' covariance, and none of any one photo's meaning."""
-        photos = self.photos.features[_draw(self.photos, 1024)]
-        return torch.randn(count, len(photos), device=photos.device) @ photos / len(photos) ** 0.5
+def _draw_loss(
+    head: PhotoHead,
+    vectors_of: Callable[[Tensor], Tensor],
+    photos: Examples,
+    stand_ins: Examples,
+    settings: HeadSettings,
+) -> Tensor:
+    pairs, captions = _draw(photos, settings.batch), _draw(stand_ins, settings.captions)
+    rows = torch.cat([pairs.rows, captions.rows])
+    recipes, count = vectors_of(rows), len(pairs.rows)
+    mean = head.centre / _CENTRING
+    shown = F.normalize(pairs.features) - mean
+    seen = head.plain(mean + F.dropout(shown, _PHOTO_DROPOUT)).float()
+    if settings.loss == "hinge":
+        loss = two_way_hinge(seen, recipes[:count])
+    else:
+        loss = _pair_loss(seen, recipes, rows, settings.scale)
+    # Read backwards, the head gives the photo that would score best with a recipe.
+    imagined = (recipes @ head.linear.weight.T).float()
+    loss = loss + settings.likeness_loss * _distance(imagined[:count], shown)
+    if len(captions.rows):
+        loss = loss + settings.stand_in_loss * _distance(imagined[count:], captions.features)
+        # A real photo should rank recipes as SigLIP ranks their captions. This needs no bridge between the towers.
+        others = _draw(photos, settings.captions).features
+        wanted = (_TEACHER_SCALE * F.normalize(others) @ captions.features.T).float().softmax(1)
+        scores = (settings.scale * head.plain(others) @ recipes[count:].T).float()
+        loss = loss + settings.teacher_loss * F.cross_entropy(scores, wanted)
+    return loss
 
 
-def _draw(examples: Examples, count: int) -> Tensor:
-    return torch.randperm(len(examples.rows), device=examples.rows.device)[:count]
+def _distance(left: Tensor, right: Tensor) -> Tensor:
+    return 1 - F.cosine_similarity(left, right).mean()
 
 
-def _spread(centred: Tensor) -> Tensor:
-    return centred.square().mean().sqrt().clamp(min=1e-6)
+def _pair_loss(photos: Tensor, recipes: Tensor, rows: Tensor, scale: float) -> Tensor:
+    """Both ways. The first of `recipes` are the photos' own, and one that comes twice is no wrong answer."""
+    count = len(photos)
+    same, scores = rows[:count, None] == rows, (scale * photos @ recipes.T).float()
+    own = torch.eye(*same.shape, dtype=torch.bool, device=same.device)
+    lengths = photos.norm(dim=1)  # users get photos' vectors at one length
+    to_photos = scores[:, :count].T * (lengths.mean() / lengths)
+    return contrastive(scores, own, same) + 0.5 * contrastive(to_photos, own[:, :count], same[:, :count])
 
 
-def _whitening(recipes: Tensor) -> Tensor:
-    """The head learns through this, so that it finds the quiet directions that tell like recipes apart."""
-    variances, axes = torch.linalg.eigh(recipes.T @ recipes * recipes.shape[1] / len(recipes))
-    return (axes * (variances + 1).rsqrt()) @ axes.T
+def _regress(recipes: Tensor, examples: Examples) -> Tensor:
+    """(features, dim): the ridge regression from recipes' vectors to their examples' features."""
+    known = recipes[examples.rows]
+    ridge = _RIDGE * len(known) * torch.eye(known.shape[1], device=known.device)
+    return torch.linalg.solve(known.T @ known + ridge, known.T @ F.normalize(examples.features)).T.contiguous()
 
 
-def _towards_photos(titles: Examples, photos: Examples) -> Tensor:
-    """Centred title features, moved by a ridge regression on the recipes that have both a title and a photo."""
-    features = titles.features / _spread(titles.features)
-    title_of = photos.rows.new_full((int(max(titles.rows.max(), photos.rows.max())) + 1,), -1)
-    title_of[titles.rows] = torch.arange(len(features), device=features.device)
-    both = title_of[photos.rows] >= 0
-    known, count = features[title_of[photos.rows[both]]], max(1, int(both.sum()))
-    ridge = _GAP_RIDGE * count * torch.eye(features.shape[1], device=features.device)
-    moved = features + _GAP_WEIGHT * features @ torch.linalg.solve(
-        known.T @ known + ridge, known.T @ photos.features[both]
-    )
-    return moved / _spread(moved)
+def _draw(examples: Examples, count: int) -> Examples:
+    chosen = torch.randperm(len(examples.rows), device=examples.rows.device)[:count]
+    return Examples(examples.features[chosen], examples.rows[chosen])

@@ -13,10 +13,13 @@ from torch import Tensor, nn
 from recipe_embed.atomic import atomic_write
 from recipe_embed.backbone import Backbone
 from recipe_embed.errors import RecipeError
-from training.checkpoint import round_weights
+from training.checkpoint import rounded_tensors
 from training.layers import Dense
+from training.look import Hubness
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+_PROTOTYPES = 1024
+_MATRICES = ("linear", "hubness.prototypes")
 
 
 @dataclass(frozen=True)
@@ -33,34 +36,31 @@ class Tower:
 
 
 class PhotoHead(nn.Module):
-    """A linear map and a one-layer MLP side by side, over centred features."""
+    """A linear map of centred unit features, since an MLP does no better, and the offsets that `Look` explains."""
 
     centre: Tensor
-    gain: Tensor
+    shift: Tensor
+    axis: Tensor
 
-    def __init__(self, features: int, hidden: int, dim: int, dropout: float = 0.0) -> None:
+    def __init__(self, features: int, dim: int) -> None:
         super().__init__()
-        self.register_buffer("centre", torch.zeros(features))
-        self.register_buffer("gain", torch.ones(1))
-        self.linear, self.expand = Dense(features, dim, gain=0.01), Dense(features, hidden)
-        self.contract, self.dropout = Dense(hidden, dim, gain=0.01), nn.Dropout(dropout)
+        for name, size in (("centre", features), ("shift", dim), ("axis", dim)):
+            self.register_buffer(name, torch.zeros(size))
+        self.linear, self.hubness = Dense(features, dim, gain=0.01), Hubness(dim, _PROTOTYPES)
 
-    def standardise(self, features: Tensor) -> Tensor:
-        return (F.normalize(features) - self.centre) * self.gain
-
-    def project(self, standardised: Tensor) -> Tensor:
-        return self.linear(standardised) + self.contract(self.dropout(self.expand(standardised).relu()))
+    def plain(self, features: Tensor) -> Tensor:
+        return self.linear(F.normalize(features) - self.centre)
 
     def forward(self, features: Tensor) -> Tensor:
-        return self.project(self.standardise(features))
+        vectors = F.normalize(self.plain(features))
+        return vectors + self.hubness(vectors) * self.axis + self.shift
 
 
-def save_head(head: PhotoHead, tower: Tower, text_checksum: str, path: Path) -> None:
+def save_head(head: PhotoHead, tower: Tower, grids: dict[str, Tensor], text_checksum: str, path: Path) -> None:
     """Matrices are stored as int8. `text_checksum` is that of the text weights whose space the head maps into."""
-    tensors = {name: tensor.cpu().contiguous() for name, tensor in head.state_dict().items()}
-    for name, module in head.named_modules():
-        if isinstance(module, Dense):
-            tensors[f"{name}.weight"], tensors[f"{name}.scale"] = round_weights(module)
+    tensors = grids | {name: tensor.cpu().contiguous() for name, tensor in head.state_dict().items()}
+    for name, dense in zip(_MATRICES, (head.linear, head.hubness.prototypes), strict=True):
+        tensors |= rounded_tensors(name, dense)
     sizes = asdict(tower)
     tensors["backbone_header"] = torch.frombuffer(bytearray(sizes.pop("header")), dtype=torch.uint8)
     origin = {"format": FORMAT_VERSION, "text_checksum": text_checksum, "tower": sizes}
@@ -70,11 +70,9 @@ def save_head(head: PhotoHead, tower: Tower, text_checksum: str, path: Path) -> 
 
 def load_head(path: Path) -> PhotoHead:
     tensors = load_file(path)
-    features, hidden = tensors["expand.weight"].shape
-    head = PhotoHead(features, hidden, len(tensors["linear.bias"]))
-    for name, module in head.named_modules():
-        if isinstance(module, Dense):
-            tensors[f"{name}.weight"] = tensors[f"{name}.weight"] * tensors[f"{name}.scale"]
+    head = PhotoHead(*tensors["linear.weight"].shape)
+    for name in _MATRICES:
+        tensors[f"{name}.weight"] = tensors[f"{name}.weight"] * tensors[f"{name}.scale"]
     head.load_state_dict({name: tensors[name] for name in head.state_dict()})
     return head.eval()
 
@@ -83,7 +81,8 @@ def read_origin(path: Path) -> tuple[Tower, str]:
     """The tower and the text checksum that a head was saved with."""
     with safe_open(path, "numpy") as file:
         origin, header = json.loads(file.metadata()["origin"]), file.get_tensor("backbone_header").tobytes()
-    if origin["format"] > FORMAT_VERSION:
-        raise RecipeError(f"{path} has format {origin['format']}, newer than this release reads")
+    if origin["format"] != FORMAT_VERSION:
+        remedy = "Upgrade recipe-embed" if origin["format"] > FORMAT_VERSION else "Train it again"
+        raise RecipeError(f"{path} has format {origin['format']}, and this release exports {FORMAT_VERSION}. {remedy}")
     sizes = origin["tower"]
     return Tower(Backbone(**sizes.pop("backbone")), **sizes, header=header), origin["text_checksum"]

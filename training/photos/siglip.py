@@ -1,4 +1,4 @@
-"""SigLIP in PyTorch, and a cache on disk so that it reads each photo and title once."""
+"""SigLIP in PyTorch, and a cache on disk so that it reads each photo and caption once."""
 
 import hashlib
 from collections.abc import Callable, Mapping, Sequence
@@ -17,8 +17,10 @@ from recipe_embed.backbone import BACKBONE_WEIGHTS, Backbone
 from recipe_embed.bundles import file_checksum
 from recipe_embed.errors import RecipeError
 from recipe_embed.photos import Photo, read_pixels
+from training.photos.grids import measure_grids
 from training.photos.head import Tower
 from training.photos.pairs import PhotoFile
+from training.precision import fast_type
 
 T = TypeVar("T")
 SIGLIP = Backbone(
@@ -29,10 +31,11 @@ SIGLIP = Backbone(
 )
 _CACHE_VERSION = 1
 _BATCH, _SHARD = 16, 1024
+_GRID_PHOTOS = 128
 
 
-def prompt(title: str) -> str:
-    return f"a photo of {title.lower()}."
+def prompt(caption: str) -> str:
+    return f"a photo of {caption.lower()}."
 
 
 class FeatureCache:
@@ -80,14 +83,20 @@ class Siglip:
         is_default = checksum == SIGLIP.sha256
         self.backbone = SIGLIP if is_default else Backbone("", "", checksum, self._weights.stat().st_size)
         cache = cache / f"v{_CACHE_VERSION}-{checksum[:16]}"
-        self.photo_cache, self.title_cache = FeatureCache(cache / "photos"), FeatureCache(cache / "titles")
+        self.photo_cache, self.caption_cache = FeatureCache(cache / "photos"), FeatureCache(cache / "captions")
 
     def photos(self, files: Sequence[PhotoFile]) -> Tensor:
         """Cached by content, so a file may move or be replaced."""
-        return self.photo_cache.get([_digest(file.read()) for file in files], files, self._read_photos)
+        keys = [_digest(file.read()) for file in files]
+        return self.photo_cache.get(keys, files, lambda some: self._read_pixels(self._pixels(some)))
 
-    def titles(self, titles: Sequence[str]) -> Tensor:
-        return self.title_cache.get([title_key(title) for title in titles], titles, self._read_titles)
+    def captions(self, captions: Sequence[str]) -> Tensor:
+        return self.caption_cache.get([caption_key(caption) for caption in captions], captions, self._read_captions)
+
+    def grids(self, files: Sequence[PhotoFile]) -> dict[str, Tensor]:
+        """The image tower's int8 grids, from an even sample of the files."""
+        batches = _slices(self._pixels(files[:: -(-len(files) // _GRID_PHOTOS)]), _BATCH)
+        return measure_grids(self._model.vision_model.encoder.layers, lambda: list(map(self._read_pixels, batches)))
 
     @cached_property
     def tower(self) -> Tower:
@@ -106,7 +115,7 @@ class Siglip:
     def _model(self) -> Any:
         from transformers import AutoModel
 
-        return AutoModel.from_pretrained(**self._source, dtype=torch.bfloat16).to(self._device).eval()
+        return AutoModel.from_pretrained(**self._source, dtype=fast_type(self._device)).to(self._device).eval()
 
     @cached_property
     def _tokenizer(self) -> Any:
@@ -114,22 +123,24 @@ class Siglip:
 
         return AutoTokenizer.from_pretrained(**self._source)
 
-    @torch.no_grad()
-    def _read_photos(self, files: list[PhotoFile]) -> Tensor:
-        pixels = np.stack([read_pixels(Photo(file.name, file.read()), self.tower.image_size) for file in files])
-        values = torch.from_numpy(pixels).to(self._device).permute(0, 3, 1, 2) / 127.5 - 1
-        return self._model.vision_model(values.bfloat16()).pooler_output
+    def _pixels(self, files: Sequence[PhotoFile]) -> list[np.ndarray]:
+        return [read_pixels(Photo(file.name, file.read()), self.tower.image_size) for file in files]
 
     @torch.no_grad()
-    def _read_titles(self, titles: list[str]) -> Tensor:
+    def _read_pixels(self, pixels: list[np.ndarray]) -> Tensor:
+        values = torch.from_numpy(np.stack(pixels)).to(self._device).permute(0, 3, 1, 2) / 127.5 - 1
+        return self._model.vision_model(values.to(self._model.dtype)).pooler_output
+
+    @torch.no_grad()
+    def _read_captions(self, captions: list[str]) -> Tensor:
         # The text tower reads its last position, so it works only with the full padding that it was trained on.
         length = self._model.config.text_config.max_position_embeddings
-        tokens = self._tokenizer(list(map(prompt, titles)), padding="max_length", max_length=length, truncation=True)
+        tokens = self._tokenizer(list(map(prompt, captions)), padding="max_length", max_length=length, truncation=True)
         return self._model.text_model(torch.tensor(tokens["input_ids"], device=self._device)).pooler_output
 
 
-def title_key(title: str) -> str:
-    return _digest(prompt(title).encode())
+def caption_key(caption: str) -> str:
+    return _digest(prompt(caption).encode())
 
 
 def _digest(data: bytes) -> str:
