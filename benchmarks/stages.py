@@ -65,7 +65,7 @@ class TappedEngine(Engine):
         self.bundle = open_bundle(None)
         super().__init__(self.bundle, "cpu")
         self.taps: dict[str, Tap] = {}
-        self.plan_recipes(list(map(featurise, iter_recipes(WARM_UP))))()
+        self.plan_recipes(list(map(featurise, iter_recipes([WARM_UP] * 2))))()
         self.taps.clear()
 
     def _session(self, graph: str, threads: int = 1) -> Any:

@@ -41,6 +41,7 @@ def measure(bundle: Path, recipes: Sequence[Recipe], precisions: Sequence[str] =
     """Compares the recipes, their titles as queries, and some of their ingredients.
 
     The first recipe is also compared with each combination of parts missing, and with steps past BERT's positions.
+    It and the first query also go alone, which takes other graphs.
     """
     checkpoint = Checkpoint.load(bundle)
     encoder, dims = checkpoint.encoder(), checkpoint.model.dims
@@ -50,7 +51,8 @@ def measure(bundle: Path, recipes: Sequence[Recipe], precisions: Sequence[str] =
     ingredients = [ingredient for recipe in recipes[:20] for ingredient in recipe.ingredients]
     with torch.no_grad():
         expected = [encoder(features[start : start + 64]).recipes for start in range(0, len(features), 64)]
-        expected.append(encoder(features[:1], queries).queries)
+        first = encoder(features[:1], queries)
+        expected += [first.queries, first.recipes, first.queries[:1]]
         if ingredients:
             names = encoder.texts([(ingredient.name.lower(), dims.name_depth) for ingredient in ingredients])
             inputs = torch.from_numpy(ingredient_inputs([ingredient_values(i, 0) for i in ingredients]))
@@ -61,6 +63,7 @@ def measure(bundle: Path, recipes: Sequence[Recipe], precisions: Sequence[str] =
     for precision in precisions:
         engine = Engine(open_bundle(bundle), "cpu", precision)
         jobs = [engine.plan_recipes(features), engine.plan_queries(queries)]
+        jobs += [engine.plan_recipes(features[:1]), engine.plan_queries(queries[:1])]
         jobs += [engine.plan_ingredients(ingredients)] if ingredients else []
         pairs = list(zip(reference, (_unit(row) for job in jobs for row in job()), strict=True))
         cosine, difference = np.min([a @ b for a, b in pairs]), np.max([np.abs(a - b).max() for a, b in pairs])

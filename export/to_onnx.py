@@ -20,11 +20,10 @@ from export.photo_graph import add_photo_graphs
 from export.precisions import PRECISIONS, lower
 from recipe_embed import Recipe, RecipeError, read_recipes
 from recipe_embed.bundles import DEFAULT_BUNDLE, DIMENSIONS, FOODS, MANIFEST, WEIGHTS, write_manifest
+from recipe_embed.engine import ONE_QUERY, ONE_RECIPE
 from training.checkpoint import Checkpoint, copy_rounded
 
 SAMPLE_RECIPES = ROOT / "examples" / "recipes.json"
-# Deeper in BERT, a few activations grow so large that one fixed range leaves too few steps for the rest.
-_MOST_LAYERS_FOR_FIXED_RANGES = 2
 
 
 def export(checkpoint: Path, bundle: Path, recipes: Sequence[Recipe]) -> list[parity.Parity]:
@@ -52,11 +51,8 @@ def build(checkpoint: Path, folder: Path) -> None:
     shutil.copyfile((checkpoint if (checkpoint / FOODS).exists() else DEFAULT_BUNDLE) / FOODS, folder / FOODS)
     model = Checkpoint.load(folder).model
     for name, traced in trace(model).items():
-        deep = name.startswith("bert") and int(name.removeprefix("bert")) > _MOST_LAYERS_FOR_FIXED_RANGES
-        for precision in PRECISIONS:
-            onnx.save(
-                lower(traced, precision, folder / WEIGHTS, block_scales=deep), folder / f"{name}.{precision}.onnx"
-            )
+        for precision in ("int8",) if name in (ONE_RECIPE, ONE_QUERY) else PRECISIONS:
+            onnx.save(lower(traced, precision, folder / WEIGHTS), folder / f"{name}.{precision}.onnx")
     add_photo_graphs(checkpoint, folder)
     write_manifest(folder, round(model.output_range.item(), 4))
 

@@ -17,7 +17,7 @@ import numpy as np
 from recipe_embed.errors import RecipeError
 from recipe_embed.features import FEATURISER_VERSION
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 DEFAULT_BUNDLE = Path(__file__).parent / "bundle"
 MANIFEST, DIMENSIONS, WEIGHTS = "manifest.json", "model.json", "weights.safetensors"
 TOKENIZER, LEXICON, FOODS = "tokenizer.json", "lexicon.txt", "foods.json"
@@ -30,11 +30,22 @@ class Bundle:
     model_id: str
     checksums: dict[str, str]
     output_range: float  # the size of a unit vector's component that int8 maps to 127
+    format: int
 
     @cached_property
     def dims(self) -> dict[str, Any]:
         dims: dict[str, Any] = json.loads((self.folder / DIMENSIONS).read_bytes())
         return dims
+
+    @property
+    def dim(self) -> int:
+        """The text dimensions, and after them those that say how a dish looks."""
+        return int(self.dims["dim"] + self.dims.get("look_dim", 0))
+
+    @property
+    def saturates(self) -> bool:
+        """Whether its weights can overflow x86's uint8 x int8 product. From format 2 they are scaled not to."""
+        return self.format < 2
 
 
 def open_bundle(model: str | os.PathLike[str] | None) -> Bundle:
@@ -64,7 +75,7 @@ def _read_manifest(folder: Path) -> Bundle:
             raise RecipeError(f"the bundle {folder} {problem}. Upgrade recipe-embed")
         if manifest.pop("model_id") != _model_id(manifest):
             raise RecipeError(f"the bundle {folder} is damaged: {MANIFEST} does not match its model id")
-        return Bundle(folder, _model_id(manifest), manifest["files"], manifest["output_range"])
+        return Bundle(folder, _model_id(manifest), manifest["files"], manifest["output_range"], versions[0])
     except RecipeError:
         raise
     except OSError as error:

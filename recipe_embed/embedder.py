@@ -61,7 +61,7 @@ class RecipeEmbedder:
             backbone and Path(backbone).expanduser().absolute(),
         )
         self.model_id: str = bundle.model_id
-        self.dim: int = bundle.dims["dim"]
+        self.dim: int = bundle.dim
         self.threads: int = int(threads or usable_cores())
 
     def encode(
@@ -91,10 +91,12 @@ class RecipeEmbedder:
     ) -> NDArray[Any]:
         """Search text to (dim,), or an iterable of texts to (n, dim), in the recipes' space."""
         output = self._output(dim, precision)
+        if isinstance(queries, str) and not progress:  # a stream's set-up would add a tenth to its time
+            threads = min(self.threads, _QUERY_THREADS) if self.device == "cpu" else 1
+            return output(self._engine.plan_queries(list(iter_queries(queries)), threads)())[0]
         groups = chunks(iter_queries(queries), self._job_sizes(queries), _JOB_CHARACTERS, len)
-        threads = min(self.threads, _QUERY_THREADS) if isinstance(queries, str) and self.device == "cpu" else 1
-        jobs = (self._engine.plan_queries(group, threads) for group in groups)
-        return _collect(self._run(jobs, output, progress, queries), output, isinstance(queries, str))
+        batches = self._run(map(self._engine.plan_queries, groups), output, progress, queries)
+        return _collect(batches, output, isinstance(queries, str))
 
     def encode_image(
         self, images: Any, *, dim: int | None = None, precision: Precision = "float32", progress: bool = False

@@ -36,7 +36,7 @@ class PhotoEngine:
         settings = json.loads((bundle.folder / PHOTO_SETTINGS).read_bytes())
         self.image_size: int = settings["image_size"]
         self._backbone, self._backbone_folder = Backbone(**settings["backbone"]), backbone_folder
-        self._folder, self._device = bundle.folder, device
+        self._bundle, self._device = bundle, device
         self._precision = precision or ("fp16" if device == "cuda" else "int8")
         self._weights: Path | None = None
         self._locks: dict[int, Lock] = {}
@@ -60,5 +60,6 @@ class PhotoEngine:
             return self._sessions[key]
 
     def _open(self, weights: Path, threads: int) -> ort.InferenceSession:
-        files = {BACKBONE_WEIGHTS: weights, PHOTO_HEAD: self._folder / PHOTO_HEAD}
-        return open_session(self._folder / f"photo.{self._precision}.onnx", self._device, threads, files)
+        graph = self._bundle.folder / f"photo.{self._precision}.onnx"
+        files = {BACKBONE_WEIGHTS: weights, PHOTO_HEAD: self._bundle.folder / PHOTO_HEAD}
+        return open_session(graph, self._device, threads, files, saturates=self._bundle.saturates)

@@ -5,7 +5,6 @@ import os
 import sys
 from collections.abc import Mapping
 from contextlib import redirect_stdout
-from functools import cache
 from pathlib import Path
 from typing import Any
 from weakref import WeakSet
@@ -23,21 +22,19 @@ ort.disable_telemetry_events()  # in case the program imported it first
 
 CUDA, CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
 SWAP_COMMANDS = 'pip uninstall -y onnxruntime onnxruntime-gpu && pip install "onnxruntime-gpu[cuda,cudnn]"'
-SATURATION_PROBE = Path(__file__).with_name("saturation.onnx")
 Feeds = dict[str, NDArray[Any]]
 
 
 def open_session(
-    graph: Path, device: str, threads: int = 1, files: Mapping[str, Path] | None = None
+    graph: Path, device: str, threads: int = 1, files: Mapping[str, Path] | None = None, *, saturates: bool = False
 ) -> ort.InferenceSession:
-    """`files` are the graph's weight files by name, where they are not all beside it."""
+    """`files` are the graph's weight files by name, where they are not all beside it. See `Bundle.saturates`."""
     options = ort.SessionOptions()
     # One stream per core beats one stream over all cores, and a session with no pool starts no threads.
     options.intra_op_num_threads = threads
     # Otherwise a pool's threads keep their cores busy after a run, waiting for the next.
     options.add_session_config_entry("session.force_spinning_stop", "1")
-    if device == "cpu" and int8_saturates():
-        # Switches to uint8 x uint8. It would do so on a processor with VNNI too, at half the speed.
+    if saturates:  # switches x86 to uint8 x uint8, which is up to twice as slow
         options.add_session_config_entry("session.x64quantprecision", "1")
     # A memory plan is kept for every input shape ever seen, and ours keep changing.
     options.enable_mem_pattern = False
@@ -62,16 +59,6 @@ def open_session(
         raise RuntimeError("ONNX Runtime could not load its CUDA provider")
     _open_sessions.add(session)
     return session
-
-
-@cache
-def int8_saturates() -> bool:
-    """Without VNNI, x86 adds pairs of uint8 x int8 products in 16 bits, which large values overflow."""
-    options = ort.SessionOptions()
-    options.intra_op_num_threads = 1
-    session = ort.InferenceSession(SATURATION_PROBE, options, [CPU])
-    rows = np.full(session.get_inputs()[0].shape, 255, np.uint8)
-    return bool((session.run(None, {"rows": rows})[0] != 255 * 127 * len(rows)).any())
 
 
 def _abandon_sessions() -> None:

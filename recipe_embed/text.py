@@ -1,8 +1,8 @@
 """Text to token arrays: tokenizing, windows and batches. The trainer and the SDK share all of it."""
 
 import re
+import struct
 import zlib
-from array import array
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
@@ -16,7 +16,8 @@ from recipe_embed.words import singular
 # A token is two int32s: its WordPiece id, and the lexicon row of the word that starts there (0 for none).
 # Runs of tokens are bytes, which join, slice and hash at C speed.
 Tokens = bytes
-TOKEN_BYTES = 8
+_PAIR = struct.Struct("ii")
+TOKEN_BYTES = _PAIR.size
 _CACHED_WORDS = 200_000
 _LONGEST_CACHED_WORD = 40
 _PUNCTUATION_OR_REST = re.compile(r"[!-/:-@\[-`{-~]|[^!-/:-@\[-`{-~]+")
@@ -27,6 +28,7 @@ class _WordCache(dict[str, Tokens]):
 
     def __init__(self, tokenizer: Tokenizer, lexicon: Sequence[str], hashed_rows: int) -> None:
         self._tokenizer = tokenizer
+        self._normalize = tokenizer.normalizer.normalize_str if tokenizer.normalizer else str
         self._rows = dict(zip(lexicon, range(1, len(lexicon) + 1), strict=True))
         self._hashed_rows = hashed_rows
 
@@ -40,16 +42,18 @@ class _WordCache(dict[str, Tokens]):
         return tokens
 
     def _tokenize(self, word: str) -> Tokens:
+        plain = word if word.isascii() and word.islower() else self._normalize(word)
+        # Most new words are one whole piece, and looking that up is several times as quick as `encode`.
+        if plain.isalpha() and (whole := self._tokenizer.token_to_id(plain)) is not None:
+            return _PAIR.pack(whole, self._row(singular(plain)))
         encoding = self._tokenizer.encode(word, add_special_tokens=False)
-        pairs = array("i", bytes(TOKEN_BYTES * len(encoding)))
-        pairs[::2] = array("i", encoding.ids)
-        for position, key in lexicon_keys(encoding.tokens).items():
-            pairs[2 * position + 1] = self._rows.get(key) or self._hashed_row(key)
-        return pairs.tobytes()
+        rows = {position: self._row(key) for position, key in lexicon_keys(encoding.tokens).items()}
+        return b"".join([_PAIR.pack(piece, rows.get(position, 0)) for position, piece in enumerate(encoding.ids)])
 
-    def _hashed_row(self, key: str) -> int:
-        """A word that training never saw still matches itself."""
-        return self._hashed_rows and 1 + len(self._rows) + zlib.crc32(key.encode()) % self._hashed_rows
+    def _row(self, key: str) -> int:
+        """A word that training never saw gets a hashed row, and so still matches itself."""
+        hashed = self._hashed_rows
+        return self._rows.get(key) or (hashed and 1 + len(self._rows) + zlib.crc32(key.encode()) % hashed)
 
 
 def lexicon_keys(pieces: Sequence[str]) -> Mapping[int, str]:
@@ -71,7 +75,7 @@ class TextReader:
         tokenizer.no_padding()
         tokenizer.no_truncation()
         self._words = _WordCache(tokenizer, lexicon, hashed_rows)
-        self._start, self._end = (array("i", (token, 0)).tobytes() for token in tokenizer.encode("").ids)
+        self._start, self._end = (_PAIR.pack(token, 0) for token in tokenizer.encode("").ids)
         self._window_tokens = positions - 2
 
     def windows(self, text: str) -> list[Tokens]:

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from recipe_embed import Recipe, RecipeEmbedder, RecipeError
-from recipe_embed.bundles import DEFAULT_BUNDLE, write_manifest
+from recipe_embed.bundles import DEFAULT_BUNDLE, open_bundle, write_manifest
 
 
 @pytest.fixture
@@ -28,7 +28,7 @@ def edit_manifest(folder, **changes):
         (lambda f: (f / "manifest.json").unlink(), "cannot read .*manifest.json"),
         (lambda f: (f / "manifest.json").write_text("[1"), "manifest.json is not a manifest"),
         (lambda f: edit_manifest(f, files={}), "does not match its model id"),
-        (lambda f: edit_manifest(f, format=2), "format 2 .* Upgrade"),
+        (lambda f: edit_manifest(f, format=3), "format 3 .* Upgrade"),
         (lambda f: edit_manifest(f, featuriser=99), "featuriser 99.* Upgrade"),
     ],
 )
@@ -37,6 +37,20 @@ def test_a_damaged_or_newer_bundle_is_refused_by_name(folder, damage, message):
     with pytest.raises(RecipeError, match=message) as raised:
         RecipeEmbedder(folder)
     assert str(folder) in str(raised.value)
+
+
+def test_a_bundle_of_format_1_opens(tiny_bundle, tmp_path, monkeypatch, recipes):
+    """It knows of no look, and has no graphs for a lone recipe or query."""
+    old = shutil.copytree(tiny_bundle, tmp_path / "old", ignore=shutil.ignore_patterns("one_*"))
+    dims = json.loads((old / "model.json").read_text())
+    (old / "model.json").write_text(json.dumps({key: dims[key] for key in dims if not key.startswith("look_")}))
+    with monkeypatch.context() as patch:
+        patch.setattr("recipe_embed.bundles.FORMAT_VERSION", 1)
+        write_manifest(old, 0.3)
+    before, now = RecipeEmbedder(old, device="cpu"), RecipeEmbedder(tiny_bundle, device="cpu")
+    assert [open_bundle(folder).saturates for folder in (old, tiny_bundle)] == [True, False]
+    assert before.encode(recipes[0]) @ now.encode(recipes[0]) >= 0.9999
+    assert before.encode_query("leek soup") @ now.encode_query("leek soup") >= 0.9999
 
 
 def test_a_mistyped_folder_is_not_sent_to_the_hub(tmp_path, monkeypatch):

@@ -22,6 +22,7 @@ KERNELS = {
         ("Add Div Greater Less Max Min Mul Pow ReduceMax ReduceSum Sub Where", FLOATS | INTEGERS),
         ("BatchNormalization Exp Gelu LayerNormalization MatMul ReduceL2 Relu Softmax Sqrt", FLOATS),
         (f"{ATTENTION} com.microsoft.FastGelu", FLOATS),
+        ("ReduceLogSumExp", FLOATS),  # this one from the provider's own list, in cuda_execution_provider.cc
         ("Clip", FLOATS | {TensorProto.INT64}),
         ("Range", {TensorProto.FLOAT} | INTEGERS),
     ]
@@ -104,12 +105,9 @@ def test_newly_exported_graphs(check, tiny_bundle):
 
 
 def test_the_photo_graph_has_only_fused_attention():
-    path = DEFAULT_BUNDLE / "photo.fp16.onnx"
-    if not path.exists():
-        pytest.skip("the bundle has no photo head")
-    operators = set(map(operator_of, load(path).graph.node))
-    assert ATTENTION in operators
-    assert "Softmax" not in operators
+    """Apart from the pooling, which has a single query."""
+    operators = list(map(operator_of, load(DEFAULT_BUNDLE / "photo.fp16.onnx").graph.node))
+    assert (operators.count(ATTENTION), operators.count("Softmax")) == (12, 1)
 
 
 @pytest.mark.parametrize(

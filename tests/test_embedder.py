@@ -14,6 +14,7 @@ import numpy as np
 import pytest
 
 from recipe_embed import Ingredient, Recipe, RecipeEmbedder, RecipeError, sessions
+from recipe_embed.bundles import Bundle
 
 SAME = 0.9999
 
@@ -51,6 +52,33 @@ def test_a_vector_does_not_depend_on_batch_cache_threads_or_ingredient_order(rec
     alone = np.array([single_threaded.encode(recipe) for recipe in backwards])[::-1]
     assert cosines(together, alone).min() >= SAME
     assert cosines(together, single_threaded.encode(recipes)).min() >= SAME
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"title": "Soup " * 600},
+        {"title": "Soup with a name so long that every new ingredient beside it is padded to many times its length"},
+        {"steps": "Stir the pot. " * 200},
+        {"ingredients": [f"1 cup {first}{second} beans" for first in "abcdefgh" for second in "klmnopqr"]},
+        {"ingredients": ["1 leek", "2 leeks", "1 leek"]},
+    ],
+)
+def test_an_odd_recipe_is_the_same_alone_and_in_a_batch(embedder, recipes, change):
+    recipe, fresh = {**recipes[0], **change}, RecipeEmbedder(device="cpu")
+    with_new_names, with_cached_names = fresh.encode(recipe), fresh.encode(recipe)
+    assert cosines([with_new_names, with_cached_names], embedder.encode([recipe, recipes[1]])[0]).min() >= SAME
+
+
+def test_no_product_saturates(embedder, recipes, monkeypatch):
+    """uint8 x uint8 never does. Only x86 without VNNI can tell them apart."""
+
+    def vectors(embedder):
+        return np.vstack([embedder.encode(recipes), embedder.encode(recipes[0]), embedder.encode_query("leek soup")])
+
+    expected = vectors(embedder)
+    monkeypatch.setattr(Bundle, "saturates", True)
+    assert cosines(vectors(RecipeEmbedder(device="cpu")), expected).min() >= SAME
 
 
 def test_a_query_does_not_depend_on_its_batch(embedder, recipes):

@@ -4,12 +4,15 @@ import sys
 
 import onnx
 import pytest
+import torch
 from conftest import EXAMPLES, ROOT
+from safetensors.torch import load, save
 
 from export import parity, to_onnx
 from recipe_embed import RecipeEmbedder, RecipeError, read_recipes
-from recipe_embed.bundles import DEFAULT_BUNDLE
-from training.checkpoint import Checkpoint
+from recipe_embed.bundles import DEFAULT_BUNDLE, WEIGHTS
+from training.checkpoint import Checkpoint, copy_rounded, rounded_tensors
+from training.layers import Dense
 
 RECIPES = list(read_recipes(EXAMPLES))
 
@@ -67,3 +70,26 @@ def test_the_script_rebuilds_the_shipped_model(tmp_path, embedder):
     )
     rebuilt = RecipeEmbedder(tmp_path / "new", device="cpu")
     assert (rebuilt.encode(RECIPES) * embedder.encode(RECIPES)).sum(1).min() >= 0.9999
+
+
+@pytest.mark.parametrize("inputs", [1, 7, 64])
+def test_rounded_weights_fit_16_bit_sums_of_pairs_and_round_to_themselves(inputs):
+    torch.manual_seed(0)
+    dense = Dense(inputs, 200)
+    levels, scale = map(rounded_tensors("m", dense).get, ("m.weight", "m.scale"))
+    assert ((levels * scale - dense.weight).abs() <= 0.501 * scale).all()
+    assert 255 * max(pair.int().sum(0).abs().max() for pair in levels.split(2)) < 2**15
+    dense.weight.data = levels * scale
+    assert rounded_tensors("m", dense)["m.weight"].equal(levels)
+
+
+def test_weights_that_could_saturate_are_rounded_again(tiny_run, tmp_path):
+    """As those of format 1 are."""
+    old, name = shutil.copytree(tiny_run / "checkpoint", tmp_path / "old"), "query_projection.dense"
+    tensors = load((old / WEIGHTS).read_bytes())
+    tensors[f"{name}.weight"][:2] = 127
+    (old / WEIGHTS).write_bytes(save(tensors))
+    copy_rounded(old, tmp_path / "new")
+    new = load((tmp_path / "new" / WEIGHTS).read_bytes())
+    assert set(new[f"{name}.weight"][:2].flatten().tolist()) <= {63, 64}
+    torch.testing.assert_close(new[f"{name}.scale"], 2 * tensors[f"{name}.scale"])

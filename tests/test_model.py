@@ -14,7 +14,10 @@ from training.config import load_config
 from training.corpus import example
 from training.losses import contrastive, part_loss, two_way_hinge
 from training.model import PartProjections
+from training.objective import Batches
 from training.pretrained import from_pretrained
+from training.pruning import narrow
+from training.sampling import Sampler
 
 
 @pytest.fixture
@@ -42,7 +45,21 @@ def test_padding_reaches_neither_attention_nor_the_mean(checkpoint):
     torch.testing.assert_close(aggregate(rows, novelty, counts), aggregate(rows[:, :3], novelty[:, :3], counts))
     tokens = torch.stack([torch.randint(4, 40, (1, 3)), torch.randint(1 + model.dims.words, (1, 3))], -1)
     padded = torch.cat([tokens, torch.zeros(1, 5, 2, dtype=torch.long)], 1)
-    torch.testing.assert_close(model.bert(padded, counts, 3), model.bert(tokens, counts, 3))
+    torch.testing.assert_close(model.bert((padded, counts, 3)), model.bert((tokens, counts, 3)))
+
+
+@torch.no_grad()
+def test_narrowing_loses_nothing_where_units_repeat_others(checkpoint, recipes):
+    bert, half = checkpoint.model.bert, checkpoint.model.dims.feedforward // 2
+    for block in (*bert.layers, bert.last.layer):
+        for parameter in block.expand.parameters():
+            parameter[..., half:] = parameter[..., :half]
+    batches = Batches(Sampler([example(Recipe.from_dict(recipe)) for recipe in recipes]))
+    unseen = batches.draw(12, "unseen")
+    before = unseen.encode(checkpoint.encoder()).queries
+    narrow(checkpoint, half, [batches.draw(12, f"{number}") for number in range(12)])
+    assert checkpoint.model.dims.feedforward == half
+    assert torch.cosine_similarity(unseen.encode(checkpoint.encoder()).queries, before).min() > 0.995
 
 
 def test_batch_norm_sees_only_real_ingredients(checkpoint, recipes):
