@@ -14,17 +14,22 @@ from export.weight_file import external_tensors
 
 PRECISIONS = ("int8", "fp32", "fp16")
 _MICROSOFT = "com.microsoft"
+_BLOCK = 32
+_INT8 = 4  # the accuracy level at which MatMulNBits multiplies in int8
 _SMALL_TABLE = 500_000  # numbers; these become floats on loading, and larger ones a row at a time
 _RANGE_MARGIN = 1.1  # room for inputs a little beyond those that calibration saw
 
 
-def lower(traced: onnx.ModelProto, precision: str, weights: Path) -> onnx.ModelProto:
-    """int8 uses fixed ranges. `quantize_dynamic` would look across rows, and make a vector depend on its batch."""
+def lower(traced: onnx.ModelProto, precision: str, weights: Path, block_scales: bool) -> onnx.ModelProto:
+    """With `block_scales`, int8 scales each 32 inputs as they come. Without, it uses fixed ranges, which is faster.
+
+    Neither looks across rows, as `quantize_dynamic` does, so a vector does not depend on its batch.
+    """
     graph = onnx.GraphProto()
     graph.CopyFrom(traced.graph)
     if precision == "fp16":
         _halve(graph)
-    builder = _Builder(precision, weights)
+    builder = _Builder(precision, weights, block_scales)
     for node in graph.node:
         if node.domain == PLACEHOLDERS:
             attribute = helper.get_attribute_value(node.attribute[0])
@@ -55,8 +60,8 @@ def _halve(graph: onnx.GraphProto) -> None:
 class _Builder:
     """A method for each kind of placeholder. The last node that one adds gives its result."""
 
-    def __init__(self, precision: str, weights: Path) -> None:
-        self.precision = precision
+    def __init__(self, precision: str, weights: Path, block_scales: bool) -> None:
+        self.precision, self.block_scales = precision, block_scales
         self.float_type = TensorProto.FLOAT16 if precision == "fp16" else TensorProto.FLOAT
         self.stored, self.values = external_tensors(weights), safe_open(weights, "numpy")
         self.nodes: list[onnx.NodeProto] = []
@@ -69,14 +74,16 @@ class _Builder:
         if f"{name}.smoothing" in self.stored:
             x = self._node("Mul", x, self._float(self._stored(f"{name}.smoothing")))
             limits = limits * self.values.get_tensor(f"{name}.smoothing")
-        if self.precision == "int8":
+        if self.precision != "int8":
+            # ONNX Runtime folds nodes that read only constants when it loads the graph.
+            matrix = self._float(self._node("Mul", self._node("Cast", weight, to=TensorProto.FLOAT), scale))
+            product = self._node("MatMul", x, matrix)
+            if bias:
+                self._node("Add", product, bias)
+        elif self.block_scales and len(shape := self.stored[weight].dims) == 2 and shape[0] % _BLOCK == 0:
+            self._block_product(x, weight, scale, bias)
+        else:
             self._fixed_range_product(x, weight, scale, bias, limits.min(), limits.max())
-            return
-        # ONNX Runtime folds nodes that read only constants when it loads the graph.
-        matrix = self._float(self._node("Mul", self._node("Cast", weight, to=TensorProto.FLOAT), scale))
-        product = self._node("MatMul", x, matrix)
-        if bias:
-            self._node("Add", product, bias)
 
     def table(self, name: str, ids: str) -> None:
         scales = self._node("Unsqueeze", self._stored(f"{name}.scale"), self._constant([-1], np.int64))
@@ -103,6 +110,17 @@ class _Builder:
         zero = self._constant(round(-low / span * 254), np.uint8)
         rounded = self._node("QuantizeLinear", x, step, zero)
         self._node("MatMulIntegerToFloat", rounded, weight, step, scale, zero, "", bias, domain=_MICROSOFT)
+
+    def _block_product(self, x: str, weight: str, scale: str, bias: str) -> None:
+        """MatMulNBits wants the same numbers transposed, unsigned and in blocks, with a scale for each block."""
+        inputs, outputs = self.stored[weight].dims
+        signed = self._node("Cast", self._node("Transpose", weight), to=TensorProto.FLOAT)
+        unsigned = self._node("Cast", self._node("Add", signed, self._constant(128, np.float32)), to=TensorProto.UINT8)
+        blocks = self._node("Reshape", unsigned, self._constant([outputs, -1, _BLOCK], np.int64))
+        column = self._node("Unsqueeze", scale, self._constant([1], np.int64))
+        scales = self._node("Expand", column, self._constant([outputs, inputs // _BLOCK], np.int64))
+        layout = {"K": inputs, "N": outputs, "bits": 8, "block_size": _BLOCK}
+        self._node("MatMulNBits", x, blocks, scales, "", "", bias, domain=_MICROSOFT, accuracy_level=_INT8, **layout)
 
     def _rows(self, name: str, ids: str) -> str:
         return self._node("Cast", self._node("Gather", self._stored(f"{name}.weight"), ids), to=self.float_type)

@@ -50,9 +50,11 @@ def build(checkpoint: Path, folder: Path) -> None:
     copy_rounded(checkpoint, folder)
     shutil.copyfile((checkpoint if (checkpoint / FOODS).exists() else DEFAULT_BUNDLE) / FOODS, folder / FOODS)
     model = Checkpoint.load(folder).model
+    # With no early exit, names go through every layer. In BERT-base, fixed ranges then stray to a cosine of 0.98.
+    block_scales = model.dims.name_depth == model.dims.layers
     for name, traced in trace(model).items():
         for precision in ("int8",) if name in (ONE_RECIPE, ONE_QUERY) else PRECISIONS:
-            onnx.save(lower(traced, precision, folder / WEIGHTS), folder / f"{name}.{precision}.onnx")
+            onnx.save(lower(traced, precision, folder / WEIGHTS, block_scales), folder / f"{name}.{precision}.onnx")
     add_photo_graphs(checkpoint, folder)
     write_manifest(folder, round(model.output_range.item(), 4))
 

@@ -10,7 +10,7 @@ EXAMPLES = ROOT / "examples" / "recipes.json"
 # Both configurations, shrunk to fit the tiny BERT.
 TINY = {
     "default": ["words=300", "hashed_words=50", "exit_feedforward=16", "frozen_layers=1", "short_dim=16"],
-    "spec": ["name_depth=3", "title_depth=3", "steps_depth=3", "part_width=24", "dim=40"],
+    "spec": ["name_depth=3", "title_depth=3", "steps_depth=3", "part_width=64", "dim=40"],
 }
 
 
