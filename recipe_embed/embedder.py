@@ -27,7 +27,7 @@ from recipe_embed.streams import chunks, job_sizes, run_in_order, usable_cores
 # A job holds this many items, or fewer if their text is long.
 JOB_ITEMS = {"cpu": 160, "cuda": 1024}
 _JOB_CHARACTERS = 2_000_000
-_QUERY_THREADS = 2  # for a lone query, whose matrices are too small for more
+_LONE_THREADS = 2  # for a lone recipe or query, whose matrices are too small for more
 _JOB_PIXELS = 50_000_000
 
 
@@ -71,9 +71,10 @@ class RecipeEmbedder:
 
         dim: keep only the first dimensions. precision: "float32" (unit length), "int8", or "binary" (packed bits).
         """
-        output = self._output(dim, precision)
-        batches = self._run(self._recipe_jobs(recipes), output, progress, recipes)
-        return _collect(batches, output, is_one_recipe(recipes))
+        output, is_one = self._output(dim, precision), is_one_recipe(recipes)
+        if is_one and not progress:
+            return output(self._engine.plan_recipes(list(self._features(recipes)), self._lone_threads)())[0]
+        return _collect(self._run(self._recipe_jobs(recipes), output, progress, recipes), output, is_one)
 
     def encode_batches(
         self, recipes: Any, *, dim: int | None = None, precision: Precision = "float32", progress: bool = False
@@ -92,8 +93,7 @@ class RecipeEmbedder:
         """Search text to (dim,), or an iterable of texts to (n, dim), in the recipes' space."""
         output = self._output(dim, precision)
         if isinstance(queries, str) and not progress:  # a stream's set-up would add a tenth to its time
-            threads = min(self.threads, _QUERY_THREADS) if self.device == "cpu" else 1
-            return output(self._engine.plan_queries(list(iter_queries(queries)), threads)())[0]
+            return output(self._engine.plan_queries(list(iter_queries(queries)), self._lone_threads)())[0]
         groups = chunks(iter_queries(queries), self._job_sizes(queries), _JOB_CHARACTERS, len)
         batches = self._run(map(self._engine.plan_queries, groups), output, progress, queries)
         return _collect(batches, output, isinstance(queries, str))
@@ -148,11 +148,18 @@ class RecipeEmbedder:
     def _output(self, dim: int | None, precision: Precision) -> Output:
         return Output.checked(dim, precision, self.dim, self._bundle.output_range)
 
-    def _recipe_jobs(self, recipes: Any) -> Iterator[Job]:
+    @property
+    def _lone_threads(self) -> int:
+        return min(self.threads, _LONE_THREADS) if self.device == "cpu" else 1
+
+    def _features(self, recipes: Any) -> Iterator[Features]:
         valid = iter_recipes(recipes)
         if self._foods:
             valid = iter_recipes((recipe.to_dict() for recipe in valid), self._foods)
-        groups = chunks(map(featurise, valid), self._job_sizes(recipes), _JOB_CHARACTERS, _characters)
+        return map(featurise, valid)
+
+    def _recipe_jobs(self, recipes: Any) -> Iterator[Job]:
+        groups = chunks(self._features(recipes), self._job_sizes(recipes), _JOB_CHARACTERS, _characters)
         return map(self._engine.plan_recipes, groups)
 
     def _job_sizes(self, source: Any) -> Iterator[int]:

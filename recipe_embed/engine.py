@@ -70,8 +70,9 @@ class Engine:
         self._absent = np.zeros(self._width, self._float).tobytes()
         self._dim, self._joins = bundle.dim, f"{ONE_RECIPE}.{self._precision}.onnx" in bundle.checksums
 
-    def plan_recipes(self, recipes: Sequence[Features]) -> Job:
-        if self._joins and len(recipes) == 1 and (joined := self._plan_one_recipe(recipes[0])):
+    def plan_recipes(self, recipes: Sequence[Features], threads: int = 1) -> Job:
+        """`threads` are for a lone item, here and below. Its time goes on reading weights, which they can share."""
+        if self._joins and len(recipes) == 1 and (joined := self._plan_one_recipe(recipes[0], threads)):
             return joined
         dims = self._dims
         names = [[(name, dims["name_depth"]) for name in recipe.names] for recipe in recipes]
@@ -97,7 +98,6 @@ class Engine:
         return job
 
     def plan_queries(self, queries: Sequence[str], threads: int = 1) -> Job:
-        """A lone query is mostly the reading of BERT's weights, which several `threads` can share."""
         if self._joins and len(queries) == 1 and len(windows := self._reader.windows(queries[0])) == 1:
             feeds = self._tokens(windows)
             return lambda: self._session(ONE_QUERY, threads).run(["vectors"], feeds)[0]
@@ -114,7 +114,7 @@ class Engine:
         }
         return lambda: self._fill(table).feed(self._session("ingredient"), feeds)
 
-    def _plan_one_recipe(self, recipe: Features) -> Job | None:
+    def _plan_one_recipe(self, recipe: Features, threads: int) -> Job | None:
         """None unless it has all three parts, and none is long."""
         if not (all(recipe.present) and all(recipe.names)):
             return None
@@ -130,7 +130,7 @@ class Engine:
         feeds["texts"] = self._rows([*known.values(), self._absent])
 
         def job() -> Vectors:
-            vectors, read = self._session(ONE_RECIPE).run(["vectors", "read"], feeds)
+            vectors, read = self._session(ONE_RECIPE, threads).run(["vectors", "read"], feeds)
             self._remember(zip(new, read[2:], strict=True))
             return np.asarray(vectors)
 
