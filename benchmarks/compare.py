@@ -13,6 +13,7 @@ Needs the benchmarks extra. The first run downloads and quantizes the models, an
 """
 
 import argparse
+import compileall
 import json
 import os
 import statistics
@@ -30,7 +31,7 @@ import peers
 from compare_plot import draw
 from workload import Plain, recipes_from
 
-from recipe_embed.bundles import open_bundle
+from recipe_embed.bundles import DEFAULT_BUNDLE, open_bundle
 from recipe_embed.streams import usable_cores
 
 SINGLES, BULK = 300, 2400
@@ -59,14 +60,16 @@ def make_task(recipes: list[Plain], quality: int, seconds: float) -> dict[str, A
 def command_for(name: str, arguments: argparse.Namespace) -> list[str]:
     """Models are fetched here and passed as folders, so that nobody's start waits for the network."""
     python, folders = Path(sys.executable), {}
-    if name == "spec":
+    if name == "ours":  # pip has compiled the peers, but it does not compile a checkout
+        compileall.compile_dir(DEFAULT_BUNDLE.parent, quiet=1)
+    elif name == "spec":
         folders["spec"] = str(arguments.spec)
     elif name == "optimum":
         python = peer_setup.optimum_python(arguments.optimum_env)
         folders = {"minilm": peer_setup.minilm(), "optimum": peer_setup.optimum_model(python, CACHE / "optimum-minilm")}
     elif name.startswith("st-"):
         folders["minilm"] = peer_setup.minilm()
-    elif name != "ours":
+    else:
         folders["onnx"] = peer_setup.minilm_onnx()
     if name == "openvino":
         folders["openvino"] = peer_setup.openvino_model(CACHE / "openvino-minilm" / "int8.xml")

@@ -102,7 +102,7 @@ def optimum(folders: Folders) -> Encoders:
 
 
 def spec(folders: Folders) -> Encoders:
-    """In bfloat16, which is five times as fast as float32 on a processor that has it."""
+    """In bfloat16 or float32, whichever the processor is faster in."""
     sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
     import torch
 
@@ -110,14 +110,15 @@ def spec(folders: Folders) -> Encoders:
     from recipe_embed.recipe import iter_recipes
     from training.checkpoint import Checkpoint
     from training.layers import Dense
+    from training.precision import fast_type, mixed_precision
 
     encoder = Checkpoint.load(Path(folders["spec"])).encoder()
     for module in encoder.model.modules():
         if isinstance(module, Dense):
-            module.bfloat16()  # once, where autocast would do it in every call
+            module.to(fast_type("cpu"))  # once, where autocast would do it in every call
 
     def in_chunks(encode: Callable[[list[Any]], torch.Tensor], items: list[Any]) -> Any:
-        with torch.inference_mode(), torch.autocast("cpu", torch.bfloat16):
+        with torch.inference_mode(), mixed_precision("cpu"):
             return torch.cat([encode(items[start : start + 32]) for start in range(0, len(items), 32)]).float().numpy()
 
     def recipes(some: list[Plain]) -> torch.Tensor:
@@ -138,7 +139,7 @@ CONTENDERS: dict[str, tuple[str, Callable[[Folders], Encoders]]] = {
     "optimum": ("Optimum int8", optimum),
     "st-bf16": ("sentence-transformers bf16", partial(sentence_transformers, "bfloat16")),
     "st-fp32": ("sentence-transformers fp32", partial(sentence_transformers, "float32")),
-    "spec": ("spec configuration, PyTorch bf16", spec),
+    "spec": ("spec configuration, PyTorch", spec),
 }
 
 

@@ -72,8 +72,9 @@ class RecipeEmbedder:
         dim: keep only the first dimensions. precision: "float32" (unit length), "int8", or "binary" (packed bits).
         """
         output, is_one = self._output(dim, precision), is_one_recipe(recipes)
-        if is_one and not progress:
-            return output(self._engine.plan_recipes(list(self._features(recipes)), self._lone_threads)())[0]
+        if (is_one or _is_list_of_one(recipes)) and not progress:
+            vectors = output(self._engine.plan_recipes(list(self._features(recipes)), self._lone_threads)())
+            return vectors[0] if is_one else vectors
         return _collect(self._run(self._recipe_jobs(recipes), output, progress, recipes), output, is_one)
 
     def encode_batches(
@@ -91,12 +92,13 @@ class RecipeEmbedder:
         progress: bool = False,
     ) -> NDArray[Any]:
         """Search text to (dim,), or an iterable of texts to (n, dim), in the recipes' space."""
-        output = self._output(dim, precision)
-        if isinstance(queries, str) and not progress:  # a stream's set-up would add a tenth to its time
-            return output(self._engine.plan_queries(list(iter_queries(queries)), self._lone_threads)())[0]
+        output, is_one = self._output(dim, precision), isinstance(queries, str)
+        if (is_one or _is_list_of_one(queries)) and not progress:  # a stream's set-up would add a tenth to its time
+            vectors = output(self._engine.plan_queries(list(iter_queries(queries)), self._lone_threads)())
+            return vectors[0] if is_one else vectors
         groups = chunks(iter_queries(queries), self._job_sizes(queries), _JOB_CHARACTERS, len)
         batches = self._run(map(self._engine.plan_queries, groups), output, progress, queries)
-        return _collect(batches, output, isinstance(queries, str))
+        return _collect(batches, output, is_one)
 
     def encode_image(
         self, images: Any, *, dim: int | None = None, precision: Precision = "float32", progress: bool = False
@@ -106,7 +108,7 @@ class RecipeEmbedder:
         groups = chunks(
             iter_photos(images), repeat(JOB_PHOTOS[self.device]), _JOB_PIXELS, lambda photo: photo.held_pixels
         )
-        jobs = (engine.plan(group, self.threads if is_one else 1) for group in groups)
+        jobs = (engine.plan(group, self.threads if is_one or _is_list_of_one(images) else 1) for group in groups)
         return _collect(self._run(jobs, output, progress, None if is_one else images), output, is_one)
 
     def encode_ingredient(self, ingredients: Any, *, progress: bool = False) -> NDArray[np.float32]:
@@ -172,6 +174,10 @@ class RecipeEmbedder:
 
 def _characters(recipe: Features) -> int:
     return len(recipe.title) + len(recipe.steps) + sum(map(len, recipe.names)) + 40 * len(recipe.names)
+
+
+def _is_list_of_one(source: Any) -> bool:
+    return isinstance(source, list) and len(source) == 1
 
 
 def _count(source: Any) -> int | None:
