@@ -36,7 +36,7 @@ TOKEN_BUDGET = {"cpu": 2048, "cuda": 65_536}
 # Graphs that join the others, since for one item most of the time goes on starting runs and fetching weights.
 ONE_RECIPE, ONE_QUERY = "one_recipe", "one_query"
 _ONE_RECIPE_TOKENS = 256  # of its title and new names, which are all padded to the longest
-_CACHED_NAMES = 30_000
+_CACHED_NAMES = 20_000  # 61 MB
 _LONGEST_CACHED_NAME = 80
 _PADDING = (0.0,) * INGREDIENT_INPUTS
 
