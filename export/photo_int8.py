@@ -83,7 +83,9 @@ class Int8TowerBuilder(TowerBuilder):
         outputs, inputs = self.stored[f"{name}.weight"].dims
         even, odd, *rest = (self._constant([number], np.int64) for number in (0, 1, inputs, 1, 2))
         sums = self._node("Add", *(self._node("Slice", weight, start, *rest) for start in (even, odd)))
-        steps = [self._row_steps(self._node("Abs", x), 127, least=1e-12) for x in (weight, sums)]
-        scale = self._reshape(self._node("Max", *steps), -1)
+        # No Abs of a whole matrix: ONNX Runtime holds every folded value until the graph has loaded.
+        last = self._constant([-1], np.int64)
+        ends = [self._node(end, x, last) for end in ("ReduceMin", "ReduceMax") for x in (weight, sums)]
+        scale = self._reshape(self._row_steps(self._node("Abs", self._node("Concat", *ends, axis=1)), 127, 1e-12), -1)
         zeros = self._constant(np.zeros(outputs), np.int8)
         return self._node("Transpose", self._node("QuantizeLinear", weight, scale, zeros, axis=0)), scale

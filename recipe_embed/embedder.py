@@ -27,7 +27,7 @@ from recipe_embed.streams import chunks, job_sizes, run_in_order, usable_cores
 # A job holds this many items, or fewer if their text is long.
 JOB_ITEMS = {"cpu": 160, "cuda": 1024}
 _JOB_CHARACTERS = 2_000_000
-_LONE_THREADS = 2  # for a lone recipe or query, whose matrices are too small for more
+_QUERY_THREADS = 2  # for a lone query, whose matrices are too small for more
 _JOB_PIXELS = 50_000_000
 
 
@@ -73,7 +73,7 @@ class RecipeEmbedder:
         """
         output, is_one = self._output(dim, precision), is_one_recipe(recipes)
         if (is_one or _is_list_of_one(recipes)) and not progress:
-            vectors = output(self._engine.plan_recipes(list(self._features(recipes)), self._lone_threads)())
+            vectors = output(self._engine.plan_recipes(list(self._features(recipes)))())
             return vectors[0] if is_one else vectors
         return _collect(self._run(self._recipe_jobs(recipes), output, progress, recipes), output, is_one)
 
@@ -94,7 +94,8 @@ class RecipeEmbedder:
         """Search text to (dim,), or an iterable of texts to (n, dim), in the recipes' space."""
         output, is_one = self._output(dim, precision), isinstance(queries, str)
         if (is_one or _is_list_of_one(queries)) and not progress:  # a stream's set-up would add a tenth to its time
-            vectors = output(self._engine.plan_queries(list(iter_queries(queries)), self._lone_threads)())
+            threads = min(self.threads, _QUERY_THREADS) if self.device == "cpu" else 1
+            vectors = output(self._engine.plan_queries(list(iter_queries(queries)), threads)())
             return vectors[0] if is_one else vectors
         groups = chunks(iter_queries(queries), self._job_sizes(queries), _JOB_CHARACTERS, len)
         batches = self._run(map(self._engine.plan_queries, groups), output, progress, queries)
@@ -149,10 +150,6 @@ class RecipeEmbedder:
 
     def _output(self, dim: int | None, precision: Precision) -> Output:
         return Output.checked(dim, precision, self.dim, self._bundle.output_range)
-
-    @property
-    def _lone_threads(self) -> int:
-        return min(self.threads, _LONE_THREADS) if self.device == "cpu" else 1
 
     def _features(self, recipes: Any) -> Iterator[Features]:
         valid = iter_recipes(recipes)

@@ -36,6 +36,7 @@ TOKEN_BUDGET = {"cpu": 2048, "cuda": 65_536}
 # Graphs that join the others, since for one item most of the time goes on starting runs and fetching weights.
 ONE_RECIPE, ONE_QUERY = "one_recipe", "one_query"
 _ONE_RECIPE_TOKENS = 256  # of its title and new names, which are all padded to the longest
+_THREADED_TOKENS = 32  # on longer texts, threads change some float results, and so their int8 rounding
 _CACHED_NAMES = 20_000  # 61 MB
 _LONGEST_CACHED_NAME = 80
 _PADDING = (0.0,) * INGREDIENT_INPUTS
@@ -70,9 +71,8 @@ class Engine:
         self._absent = np.zeros(self._width, self._float).tobytes()
         self._dim, self._joins = bundle.dim, f"{ONE_RECIPE}.{self._precision}.onnx" in bundle.checksums
 
-    def plan_recipes(self, recipes: Sequence[Features], threads: int = 1) -> Job:
-        """`threads` are for a lone item, here and below. Its time goes on reading weights, which they can share."""
-        if self._joins and len(recipes) == 1 and (joined := self._plan_one_recipe(recipes[0], threads)):
+    def plan_recipes(self, recipes: Sequence[Features]) -> Job:
+        if self._joins and len(recipes) == 1 and (joined := self._plan_one_recipe(recipes[0])):
             return joined
         dims = self._dims
         names = [[(name, dims["name_depth"]) for name in recipe.names] for recipe in recipes]
@@ -98,8 +98,10 @@ class Engine:
         return job
 
     def plan_queries(self, queries: Sequence[str], threads: int = 1) -> Job:
+        """A lone query is mostly the reading of BERT's weights, which several `threads` can share."""
         if self._joins and len(queries) == 1 and len(windows := self._reader.windows(queries[0])) == 1:
             feeds = self._tokens(windows)
+            threads = threads if len(windows[0]) <= _THREADED_TOKENS * TOKEN_BYTES else 1
             return lambda: self._session(ONE_QUERY, threads).run(["vectors"], feeds)[0]
         texts = [(query, self._dims["layers"]) for query in queries]
         table = self._plan_table([], texts)
@@ -114,7 +116,7 @@ class Engine:
         }
         return lambda: self._fill(table).feed(self._session("ingredient"), feeds)
 
-    def _plan_one_recipe(self, recipe: Features, threads: int) -> Job | None:
+    def _plan_one_recipe(self, recipe: Features) -> Job | None:
         """None unless it has all three parts, and none is long."""
         if not (all(recipe.present) and all(recipe.names)):
             return None
@@ -130,7 +132,7 @@ class Engine:
         feeds["texts"] = self._rows([*known.values(), self._absent])
 
         def job() -> Vectors:
-            vectors, read = self._session(ONE_RECIPE, threads).run(["vectors", "read"], feeds)
+            vectors, read = self._session(ONE_RECIPE).run(["vectors", "read"], feeds)
             self._remember(zip(new, read[2:], strict=True))
             return np.asarray(vectors)
 

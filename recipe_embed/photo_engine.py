@@ -1,7 +1,9 @@
 """From photos to vectors, through a bundle's photo graph and the backbone's weights."""
 
+import ctypes
 import json
 import os
+import platform
 from collections.abc import Sequence
 from pathlib import Path
 from threading import Lock
@@ -62,4 +64,7 @@ class PhotoEngine:
     def _open(self, weights: Path, threads: int) -> ort.InferenceSession:
         graph = self._bundle.folder / f"photo.{self._precision}.onnx"
         files = {BACKBONE_WEIGHTS: weights, PHOTO_HEAD: self._bundle.folder / PHOTO_HEAD}
-        return open_session(graph, self._device, threads, files, saturates=self._bundle.saturates)
+        session = open_session(graph, self._device, threads, files, saturates=self._bundle.saturates)
+        if platform.libc_ver()[0] == "glibc":  # which would keep the gigabyte that rounding the weights took
+            ctypes.CDLL(None).malloc_trim(0)
+        return session

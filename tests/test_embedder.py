@@ -86,6 +86,16 @@ def test_a_query_does_not_depend_on_its_batch(embedder, recipes):
     assert cosines(embedder.encode_query(queries), np.array(list(map(embedder.encode_query, queries)))).min() >= SAME
 
 
+def test_a_long_query_does_not_depend_on_threads(embedder, recipes):
+    """Threads move only about one in a hundred, so this takes many."""
+    words, rng = " ".join(step for recipe in recipes for step in recipe["steps"]).split(), random.Random(0)
+    queries, two = (
+        [" ".join(rng.sample(words, rng.randint(10, 45))) for _ in range(800)],
+        RecipeEmbedder(device="cpu", threads=2),
+    )
+    assert cosines(embedder.encode_query(queries), np.array(list(map(two.encode_query, queries)))).min() >= SAME
+
+
 def test_batches_are_the_rows_of_encode_and_read_little_ahead(embedder, recipes):
     recipes = many(recipes, 150)
     np.testing.assert_array_equal(np.concatenate(list(embedder.encode_batches(recipes))), embedder.encode(recipes))
